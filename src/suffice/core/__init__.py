@@ -1,0 +1,1 @@
+"""Errors, linear algebra and other pieces that know nothing of any method."""

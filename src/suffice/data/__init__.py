@@ -1,0 +1,1 @@
+"""Rows, responses and the mergeable summaries that methods are fitted from."""

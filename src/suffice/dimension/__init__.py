@@ -1,0 +1,1 @@
+"""Rules that choose the dimension from a candidate matrix or a likelihood."""

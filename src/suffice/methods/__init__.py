@@ -1,0 +1,1 @@
+"""The estimators: one shared fit, then a file for each method."""

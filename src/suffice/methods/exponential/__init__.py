@@ -1,0 +1,1 @@
+"""Reductions for predictors from exponential families."""

@@ -1,0 +1,1 @@
+"""Methods that fit the link from the reduction to y."""

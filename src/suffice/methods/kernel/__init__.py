@@ -1,0 +1,1 @@
+"""Methods built on a kernel feature map."""

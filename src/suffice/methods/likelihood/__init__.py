@@ -1,0 +1,1 @@
+"""Methods that maximise a normal or elliptical likelihood for X given y."""

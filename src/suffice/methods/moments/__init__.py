@@ -1,0 +1,1 @@
+"""Methods built on the moments of X given y."""

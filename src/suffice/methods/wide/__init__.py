@@ -1,0 +1,1 @@
+"""Sparse methods, for more predictors than rows."""

@@ -1,0 +1,1 @@
+"""Losses, families, bases and kernels: pure functions of one block of rows."""

@@ -1,0 +1,1 @@
+"""Optimisers: they take callables and return a record."""

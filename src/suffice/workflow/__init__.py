@@ -1,0 +1,1 @@
+"""Whole jobs: automatic choice, prediction and comparison."""
