@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `suffice --help` does not wait for scikit-learn.
 _HOMES = {
     **{entry.name: entry.module for entry in ESTIMATORS},
+    "analyze": "analysis.study",
     "backward_elimination": "inference.elimination",
     "compare": "workflow.compare",
     "confidence_intervals": "inference.intervals",

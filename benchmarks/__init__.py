@@ -1,0 +1,1 @@
+"""Simulations and timings. None of this runs with the tests."""

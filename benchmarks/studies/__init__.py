@@ -1,0 +1,1 @@
+"""Long simulations. Run one with `python -m benchmarks.studies.NAME`."""

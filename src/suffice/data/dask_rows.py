@@ -1,0 +1,104 @@
+"""Dask arrays and data frames as row sources. Imported only when one is passed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from functools import reduce as fold
+from typing import Any, TypeVar
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+
+from suffice.core.errors import InputError
+from suffice.core.typing import Array
+from suffice.data.rows import PartitionedRows
+
+_Result = TypeVar("_Result")
+
+_MERGE_WIDTH = 16
+
+
+class DaskRows(PartitionedRows):
+    """Pieces held as Dask delayed objects; each pass runs where the pieces are."""
+
+    def _run(
+        self,
+        work: Sequence[tuple[Callable[[Any], _Result], Any]],
+        merge: Callable[[_Result, _Result], _Result],
+    ) -> _Result:
+        results = [dask.delayed(task, pure=False)(part) for task, part in work]
+        # A fixed tree gives the same sums whichever worker finishes first.
+        while len(results) > _MERGE_WIDTH:
+            results = [
+                dask.delayed(fold, pure=False)(merge, results[start : start + _MERGE_WIDTH])
+                for start in range(0, len(results), _MERGE_WIDTH)
+            ]
+        return fold(merge, dask.compute(*results))
+
+
+def open_collection(X: Any, *per_row: Any) -> tuple[DaskRows, list[Any]]:
+    """X as a row source, and y and the weights gathered, with at most one computation."""
+    if isinstance(X, da.Array):
+        if X.ndim != 2:
+            raise InputError(f"X must have 2 dimensions; got {X.ndim}.")
+        X = X.rechunk({1: -1})
+        parts, names, dtype = list(X.to_delayed().ravel()), None, X.dtype
+        sizes = list(X.chunks[0])
+    else:
+        require_numeric(X.dtypes)
+        parts, sizes = X.to_delayed(), [np.nan]
+        names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
+        dtype = np.float32 if any(kind == np.float32 for kind in X.dtypes) else float
+    if np.isnan(sizes).any():
+        sizes = [dask.delayed(len)(part) for part in parts]
+    # Delayed pieces of one graph share their loading, which separate collections may not.
+    sizes, pieces = dask.compute(sizes, [_pieces(values) for values in per_row])
+    gathered = [
+        _join(piece) if dask.is_dask_collection(values) else values
+        for values, piece in zip(per_row, pieces, strict=True)
+    ]
+    n_features = X.shape[1] if isinstance(X, da.Array) else len(X.columns)
+    return DaskRows(parts, sizes, n_features, names, dtype), gathered
+
+
+def map_rows(X: Any, function: Callable[[Any], Array], names: Sequence[str]) -> Any:
+    """Apply a function of rows lazily; the result is the same kind of collection as X."""
+    if isinstance(X, da.Array):
+        X = X.rechunk({1: -1})
+        return X.map_blocks(
+            partial(_on_array, function, len(names)),
+            chunks=(X.chunks[0], (len(names),)),
+            meta=np.empty((0, len(names))),
+        )
+    apply = partial(_on_frame, function, list(names))
+    return X.map_partitions(apply, meta=dict.fromkeys(names, float))
+
+
+def require_numeric(dtypes: pd.Series) -> None:
+    """Refuse text columns before any rows are read."""
+    for name, dtype in dtypes.items():
+        if not pd.api.types.is_numeric_dtype(dtype):
+            raise InputError(f"X's column {name!r} is not numeric. Encode it or leave it out.")
+
+
+def _pieces(values: Any) -> list[Any] | None:
+    if not dask.is_dask_collection(values):
+        return None
+    if isinstance(values, da.Array):
+        return list(values.rechunk({1: -1} if values.ndim == 2 else {}).to_delayed().ravel())
+    return list(values.to_delayed())
+
+
+def _join(pieces: list[Any]) -> Any:
+    return np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else pd.concat(pieces)
+
+
+def _on_array(function: Callable[[Any], Array], width: int, block: Any) -> Array:
+    return function(block) if len(block) else np.empty((0, width))
+
+
+def _on_frame(
+    function: Callable[[Any], Array], names: list[str], frame: pd.DataFrame
+) -> pd.DataFrame:
+    return pd.DataFrame(_on_array(function, len(names), frame), index=frame.index, columns=names)

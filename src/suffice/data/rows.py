@@ -1,0 +1,236 @@
+"""Row sources: X in memory or in pieces, behind one way of passing over it.
+
+A method hands ``reduce`` a function of one block of rows and never learns where the rows are.
+Anything with one entry a row (y, slice codes, weights) stays in memory and is cut to match.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from functools import reduce as fold
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from suffice.core.errors import InputError
+from suffice.core.progress import track
+from suffice.core.threads import thread_map
+from suffice.core.typing import Array
+
+_Result = TypeVar("_Result")
+
+_BLOCK_CELLS = 120_000  # about a core's private cache
+_THREADED_CELLS = 600_000
+_MAX_TASKS = 16
+
+
+def add(first: Any, second: Any) -> Any:
+    """The default merge: add numbers and arrays, join lists, and go inside tuples."""
+    if isinstance(first, tuple):
+        return tuple(add(a, b) for a, b in zip(first, second, strict=True))
+    return first if second is None else first + second
+
+
+class Rows(ABC):
+    """A matrix of predictors that can be passed over in blocks."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    names: Sequence[str] | None = None
+    in_memory = False
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @abstractmethod
+    def reduce(
+        self,
+        function: Callable[..., _Result],
+        *columns: Array | None,
+        merge: Callable[[_Result, _Result], _Result] = add,
+    ) -> _Result:
+        """One pass: merge ``function(block, *parts_of_columns)`` over the blocks, in row order.
+
+        A block is a non-empty float64 array that must not be written to. The function may run
+        in another thread or process, so it should hold only small arrays.
+        """
+
+    @abstractmethod
+    def subset(self, keep: Array) -> "Rows":
+        """The rows where a boolean mask is true."""
+
+    def map(self, function: Callable[..., Array], *columns: Array | None) -> Array:
+        """One pass that stacks the function's results."""
+        return np.concatenate(self.reduce(partial(_listed, function), *columns))
+
+    def take(self, indices: Array) -> Array:
+        """The rows at these positions, in memory."""
+        wanted, positions = np.unique(indices, return_inverse=True)
+        return self.map(_selected, mask_of(wanted, len(self)))[positions]
+
+    def to_array(self) -> Array:
+        """All the rows in memory, as float64."""
+        return self.map(np.asarray)
+
+
+class ArrayRows(Rows):
+    """An array in memory or memory-mapped, of any numeric type and layout. It is never copied."""
+
+    in_memory = True
+
+    def __init__(self, X: Array) -> None:
+        self.X = X
+        self.shape = (X.shape[0], X.shape[1])
+        self.dtype = X.dtype
+
+    def reduce(
+        self,
+        function: Callable[..., _Result],
+        *columns: Array | None,
+        merge: Callable[[_Result, _Result], _Result] = add,
+    ) -> _Result:
+        n, p = self.shape
+        step = min(max(_BLOCK_CELLS // p, 512), 4096)
+        if n <= step:
+            return function(np.asarray(self.X, dtype=float), *columns)
+
+        def apply(start: int) -> _Result:
+            rows = slice(start, start + step)
+            return function(np.asarray(self.X[rows], dtype=float), *_cut(columns, rows))
+
+        # The grouping depends on the shape alone, so sums are the same on any number of threads.
+        starts = range(0, n, step)
+        n_tasks = 1 if n * p < _THREADED_CELLS else min(_MAX_TASKS, len(starts))
+        bounds = [len(starts) * task // n_tasks for task in range(n_tasks + 1)]
+        tasks = [starts[first:last] for first, last in pairwise(bounds)]
+        return fold(merge, thread_map(lambda task: fold(merge, map(apply, task)), tasks))
+
+    def subset(self, keep: Array) -> Rows:
+        return ArrayRows(self.X[keep])
+
+    def take(self, indices: Array) -> Array:
+        return np.asarray(self.X[indices], dtype=float)
+
+    def to_array(self) -> Array:
+        return np.asarray(self.X, dtype=float)
+
+
+class PartitionedRows(Rows):
+    """Rows that are loaded a piece at a time, afresh on each pass. ``fit`` accepts this as X.
+
+    Parameters
+    ----------
+    parts : sequence of callables
+        Each returns one piece as an array or a numeric data frame.
+    sizes : sequence of int
+        The number of rows in each piece.
+    n_features : int
+    names : sequence of str, optional
+    dtype : dtype
+        The least precise type that a column is stored in.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Any],
+        sizes: Sequence[int],
+        n_features: int,
+        names: Sequence[str] | None = None,
+        dtype: Any = float,
+    ) -> None:
+        self.parts = parts
+        self.sizes = sizes
+        self.shape = (sum(sizes), n_features)
+        self.names = names
+        self.dtype = np.dtype(dtype)
+        self._keep: Array | None = None
+
+    def reduce(
+        self,
+        function: Callable[..., _Result],
+        *columns: Array | None,
+        merge: Callable[[_Result, _Result], _Result] = add,
+    ) -> _Result:
+        work = []
+        stored = kept = 0
+        for part, size in zip(self.parts, self.sizes, strict=True):
+            keep = None if self._keep is None else self._keep[stored : stored + size]
+            count = size if keep is None else int(keep.sum())
+            if count:
+                pieces = _cut(columns, slice(kept, kept + count))
+                task = partial(_reduce_part, function, merge, pieces, keep, self.names, stored)
+                work.append((task, part))
+            stored += size
+            kept += count
+        return self._run(work, merge)
+
+    def subset(self, keep: Array) -> Rows:
+        rows = type(self)(self.parts, self.sizes, self.shape[1], self.names, self.dtype)
+        rows._keep = np.ones(len(self), bool) if self._keep is None else self._keep.copy()
+        rows._keep[rows._keep.copy()] = keep
+        rows.shape = (int(keep.sum()), self.shape[1])
+        return rows
+
+    def _run(
+        self,
+        work: Sequence[tuple[Callable[[Any], _Result], Any]],
+        merge: Callable[[_Result, _Result], _Result],
+    ) -> _Result:
+        return fold(merge, (task(load()) for task, load in track(work, "Reading rows")))
+
+
+def mask_of(indices: Array, n: int) -> Array:
+    """A boolean mask of length n that is true at these positions."""
+    mask = np.zeros(n, dtype=bool)
+    mask[indices] = True
+    return mask
+
+
+def column_label(names: Sequence[str] | None, column: int) -> str:
+    """How messages refer to a column of X."""
+    return f"column {column} (x{column})" if names is None else f"column {names[column]!r}"
+
+
+def require_finite(X: Array, names: Sequence[str] | None, first_row: int | None = 0) -> None:
+    """Refuse NaN and infinity, naming the column, and the row where its number is known."""
+    if X.dtype.kind != "f":
+        return
+    with np.errstate(all="ignore"):
+        if np.isfinite(X.sum()):
+            return
+    bad = np.argwhere(~np.isfinite(X))
+    if len(bad):
+        row, column = bad[0]
+        value = "NaN" if np.isnan(X[row, column]) else "infinity"
+        where = "" if first_row is None else f", row {first_row + row}"
+        raise InputError(
+            f"X contains {value} in {column_label(names, column)}{where}. Drop or fill such rows; "
+            "SufficientRegressor and SufficientClassifier accept missing values."
+        )
+
+
+def _reduce_part(
+    function: Callable[..., _Result],
+    merge: Callable[[_Result, _Result], _Result],
+    columns: Sequence[Array | None],
+    keep: Array | None,
+    names: Sequence[str] | None,
+    first_row: int,
+    part: Any,
+) -> _Result:
+    X = np.asarray(part) if isinstance(part, np.ndarray) else part.to_numpy(float, na_value=np.nan)
+    require_finite(X, names, first_row)
+    return ArrayRows(X if keep is None else X[keep]).reduce(function, *columns, merge=merge)
+
+
+def _cut(columns: Iterable[Array | None], rows: slice) -> list[Array | None]:
+    return [None if column is None else column[rows] for column in columns]
+
+
+def _listed(function: Callable[..., Array], *arguments: Any) -> list[Array]:
+    return [function(*arguments)]
+
+
+def _selected(block: Array, keep: Array) -> Array:
+    return block[keep]

@@ -1,0 +1,187 @@
+"""Slices of the response."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from suffice.core.errors import InputError
+from suffice.core.parameters import check_choice, check_number, is_auto
+from suffice.core.typing import Array
+from suffice.data.sample import Sample
+
+MAX_CODES = 50
+MAX_SLICES = 1000
+_ROWS_PER_CODE = 10
+_SMALL = 2000
+
+
+@dataclass(frozen=True)
+class Response:
+    """A sliced response.
+
+    ``values`` is y as in :class:`Sample`. ``codes`` gives each row's slice, and ``sizes`` the
+    rows in each slice, ignoring weights. ``cuts`` exists for one ordered column, and ``labels``
+    where each distinct value is a slice. ``may_be_codes`` marks numbers that could be classes.
+    """
+
+    values: Array
+    kind: Literal["ordered", "classes"]
+    codes: Array
+    sizes: Array
+    cuts: Array | None = None
+    labels: Array | None = None
+    may_be_codes: bool = False
+
+    @property
+    def n_slices(self) -> int:
+        """The number of slices, none of them empty."""
+        return len(self.sizes)
+
+    def take(self, indices: Array) -> "Response":
+        """The same slices on other rows, which must leave none empty."""
+        codes = self.codes[indices]
+        sizes = np.bincount(codes, minlength=self.n_slices)
+        return replace(self, values=self.values[indices], codes=codes, sizes=sizes)
+
+    def as_classes(self) -> "Response":
+        """The same slices with their order forgotten."""
+        return replace(self, kind="classes", cuts=None, may_be_codes=False)
+
+
+def slice_response(
+    sample: Sample,
+    response: str = "auto",
+    n_slices: Any = "auto",
+    cuts: Any = None,
+    default_slices: int = 10,
+) -> Response:
+    """Slice y by the parameters that estimators share."""
+    check_choice("response", response, ("auto", "ordered", "classes"))
+    if sample.y.ndim == 2:
+        if cuts is not None:
+            raise InputError("cuts needs a response with one column.")
+        return _slice_columns(sample, response, default_slices if is_auto(n_slices) else n_slices)
+    check_number("n_slices", n_slices, 2, MAX_SLICES, integer=True, auto=True)
+    if response == "ordered" and not sample.ordered and sample.y.max() > 1:
+        raise InputError("response='ordered' needs numbers or an ordered categorical, not labels.")
+    classes = response == "classes" or (response == "auto" and not sample.ordered)
+    if classes and cuts is not None:
+        raise InputError("cuts needs an ordered response; classes are never merged or split.")
+
+    y, ascending = sample.y, np.sort(sample.y)
+    if ascending[0] == ascending[-1]:
+        raise InputError("y is constant (one class), so there is nothing to explain.")
+    rises = ascending[1:] != ascending[:-1]
+    n_distinct = np.count_nonzero(rises) + 1
+    if classes:
+        _check_classes(n_distinct, sample.n)
+    wanted = default_slices if is_auto(n_slices) else n_slices
+
+    labels, whole = None, False
+    if cuts is not None:
+        points = _occupied_cuts(check_cuts(cuts), ascending)
+    else:
+        if classes or n_distinct <= max(wanted, MAX_CODES):
+            distinct = np.append(ascending[:-1][rises], ascending[-1])
+            whole = bool((distinct == np.round(distinct)).all())
+            many_repeats = n_distinct <= MAX_CODES and sample.n >= _ROWS_PER_CODE * n_distinct
+            if classes or n_distinct <= wanted or (is_auto(n_slices) and whole and many_repeats):
+                labels = distinct
+        points = (
+            _quantile_cuts(y, ascending, sample.weights, wanted) if labels is None else labels[:-1]
+        )
+
+    edges = np.concatenate(([0], np.searchsorted(ascending, points, side="right"), [len(y)]))
+    may_be_codes = response == "auto" and whole and labels is not None and sample.labels is None
+    if labels is not None and sample.labels is not None:
+        labels = sample.labels[labels.astype(int)]
+    sliced = Response(
+        y, "ordered", assign(y, points), edges[1:] - edges[:-1], points, labels, may_be_codes
+    )
+    return sliced.as_classes() if classes else sliced
+
+
+def assign(y: Array, cuts: Array) -> Array:
+    """Each value's slice: the number of cuts below it."""
+    if len(y) < _SMALL or len(cuts) > 100:
+        return np.searchsorted(cuts, y).astype(np.int16)
+    # Comparing with every cut has no branches to mispredict, and beats bisection severalfold.
+    codes = np.empty(len(y), dtype=np.int16)
+    for start in range(0, len(y), 32_768):
+        above = np.ascontiguousarray(y[start : start + 32_768]) > cuts[:, None]
+        codes[start : start + 32_768] = above.view(np.uint8).sum(axis=0, dtype=np.uint8)
+    return codes
+
+
+def check_cuts(cuts: Any) -> Array:
+    """Fixed cut points, sorted."""
+    try:
+        points = np.unique(np.asarray(cuts, dtype=float))
+    except (TypeError, ValueError):
+        points = np.array([])
+    if not 0 < len(points) < MAX_SLICES or not np.isfinite(points).all():
+        raise InputError(f"cuts must be from 1 to {MAX_SLICES - 1} finite numbers; got {cuts!r}.")
+    return points
+
+
+def _check_classes(n_classes: int, n: float) -> None:
+    if n_classes >= n:
+        raise InputError(
+            "Every row is its own class, but classes need repeats. "
+            "If y is a measurement, pass it as numbers with response='ordered'."
+        )
+    if n_classes > MAX_SLICES:
+        raise InputError(f"y has {n_classes:,} classes; the limit is {MAX_SLICES:,}.")
+
+
+def _quantile_cuts(y: Array, ascending: Array, weights: Array | None, n_slices: int) -> Array:
+    steps = np.arange(1, n_slices)
+    if weights is None:
+        positions = (steps * len(y) - 1) // n_slices
+    else:
+        reached = np.cumsum(weights[np.argsort(y)])
+        positions = np.searchsorted(reached, reached[-1] * (steps / n_slices - 1e-12))
+    below_top = np.searchsorted(ascending, ascending[-1]) - 1
+    cuts = ascending[np.minimum(positions, max(below_top, 0))]
+    return cuts[np.append(True, cuts[1:] != cuts[:-1])]
+
+
+def _occupied_cuts(cuts: Array, ascending: Array) -> Array:
+    below = np.searchsorted(ascending, cuts, side="right")
+    cuts = cuts[(np.diff(below, prepend=0) > 0) & (below < len(ascending))]
+    if not len(cuts):
+        raise InputError("cuts leaves every row in one slice; at least two are needed.")
+    return cuts
+
+
+def _slice_columns(sample: Sample, response: str, n_slices: Any) -> Response:
+    """Slice the first column, then the second within each of those slices, and so on."""
+    y, width = sample.y, sample.y.shape[1]
+    counts = list(n_slices) if np.ndim(n_slices) else [n_slices]
+    for count in counts:
+        check_number("n_slices", count, 2, MAX_SLICES, integer=True)
+    if not np.ndim(n_slices):
+        counts = [max(2, math.ceil(n_slices ** (1 / width) - 1e-9))] * width
+    if len(counts) != width:
+        raise InputError(f"n_slices has {len(counts)} entries but y has {width} columns.")
+
+    codes = np.zeros(len(y), dtype=np.intp)
+    for column, count in zip(y.T, counts, strict=True):
+        within = np.zeros_like(codes)
+        for cell in range(codes.max() + 1):
+            rows = np.flatnonzero(codes == cell)
+            distinct = np.unique(column[rows])
+            cuts = distinct[:-1]
+            if response != "classes" and len(distinct) > count:
+                weights = None if sample.weights is None else sample.weights[rows]
+                cuts = _quantile_cuts(column[rows], np.sort(column[rows]), weights, count)
+            within[rows] = np.searchsorted(cuts, column[rows])
+        codes = np.unique(codes * (within.max() + 1) + within, return_inverse=True)[1]
+        if codes.max() >= MAX_SLICES:
+            raise InputError(f"y's {width} columns make over {MAX_SLICES:,} slices. Use fewer.")
+    if not codes.any():
+        raise InputError("y is constant (one class), so there is nothing to explain.")
+    sliced = Response(y, "ordered", codes.astype(np.int16), np.bincount(codes))
+    return sliced.as_classes() if response == "classes" else sliced

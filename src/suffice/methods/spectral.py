@@ -1,0 +1,159 @@
+"""Linear methods whose directions are the leading eigenvectors of a candidate matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from suffice.core.parameters import generator
+from suffice.core.subspace import leading_eigen
+from suffice.core.typing import Array
+from suffice.data.pilot import pilot_indices, pilot_weights
+from suffice.dimension.large_sample import first_order_test
+from suffice.dimension.permutation import N_PERMUTATIONS, permutation_p_value
+from suffice.dimension.selection import DEFAULT_LEVEL, DimensionSelection, first_not_rejected
+from suffice.methods.linear import LinearReduction
+from suffice.methods.problem import Pilot, Problem
+
+# Maps a dimension under the null to a statistic and its p-value.
+DimensionTest = Callable[[int], tuple[float, float]]
+
+_MANY_ROWS = 1000
+_MANY_ROWS_PER_COLUMN = 40
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A method's symmetric matrix, in whitened coordinates.
+
+    ``factor`` is L where the matrix is L L', if the method has one. ``fitted`` holds attributes
+    to set on the estimator when this is the candidate of its training data.
+    """
+
+    matrix: Array
+    factor: Array | None = None
+    fitted: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_factor(cls, factor: Array, **fitted: Any) -> "Candidate":
+        """The candidate ``factor @ factor.T``."""
+        return cls(factor @ factor.T, factor, fitted)
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        """Eigenvalues and eigenvectors, by decreasing magnitude."""
+        return leading_eigen(self.matrix)
+
+
+class SpectralReduction(LinearReduction):
+    """Base of spectral methods. A subclass need only supply ``_candidate``."""
+
+    # Where y ignores a direction, n * |eigenvalue| ** this has a limiting law.
+    _eigenvalue_power: ClassVar[int] = 1
+
+    def _candidate(self, problem: Problem) -> Candidate:
+        """The candidate matrix. Tests call this on shuffled rows, so it must set no attribute."""
+        raise NotImplementedError
+
+    def _row_scores(self, problem: Problem, candidate: Candidate, pilot: Pilot) -> Array | None:
+        """For a first-order method, g such that ``u @ factor`` is about the mean of (z @ u) g.
+
+        That should hold along directions u that y ignores. It gives a dimension test that needs
+        no refit. The shape is (pilot rows, columns of the factor).
+        """
+        return None
+
+    def _large_sample_test(self, problem: Problem, candidate: Candidate) -> DimensionTest | None:
+        """A test without refits that holds its level on many rows, if the method has one."""
+        pilot, factor = problem.pilot, candidate.factor
+        scores = self._row_scores(problem, candidate, pilot)
+        if scores is None or factor is None:
+            return None
+        return lambda k: first_order_test(factor, k, problem.n, pilot.Z, scores, pilot.weights)
+
+    def _spectrum(self, problem: Problem, candidate: Candidate) -> tuple[Array, Array]:
+        """The eigenvalues to report, and the directions in whitened coordinates."""
+        return candidate.spectrum
+
+    def _directions(
+        self, problem: Problem, dimension: int | None
+    ) -> tuple[Array, int | DimensionSelection]:
+        candidate = self._candidate(problem)
+        vars(self).update(candidate.fitted)
+        self.eigenvalues_, basis = self._spectrum(problem, candidate)
+        if dimension is not None:
+            return basis, dimension
+        test, name = self._default_test(problem, candidate, generator(self.random_state))
+        return basis, first_not_rejected(test, min(problem.rank, self._cap(problem)), name)
+
+    def _default_test(
+        self,
+        problem: Problem,
+        candidate: Candidate,
+        rng: np.random.Generator,
+        level: float | None = DEFAULT_LEVEL,
+    ) -> tuple[DimensionTest, str]:
+        if problem.n >= _many_rows(problem) and not problem.whitening.ridge:
+            test = self._large_sample_test(problem, candidate)
+            if test is not None:
+                return test, "the large-sample test"
+        return self._permutation_test(problem, candidate, rng, level), "the permutation test"
+
+    def _permutation_test(
+        self,
+        problem: Problem,
+        candidate: Candidate,
+        rng: np.random.Generator,
+        level: float | None = DEFAULT_LEVEL,
+        n_permutations: int = N_PERMUTATIONS,
+    ) -> DimensionTest:
+        """The permutation test. With a ``level`` it stops as soon as the verdict is plain."""
+        values, vectors = candidate.spectrum
+        (Z, response, weights), groups = _rows_to_shuffle(problem)
+        rotated = Z @ vectors
+        size = len(Z) if weights is None else weights.sum()
+
+        def test(dimension: int) -> tuple[float, float]:
+            def statistic(rows: Array) -> float:
+                matrix = self._candidate(problem.on(rows, response, weights, groups)).matrix
+                sizes = np.sort(np.abs(np.linalg.eigvalsh(matrix)))[::-1]
+                following = sizes[dimension] if dimension < len(sizes) else 0.0
+                return float(size * following**self._eigenvalue_power)
+
+            observed = float(problem.n * abs(values[dimension]) ** self._eigenvalue_power)
+            if abs(values[dimension]) <= 1e-12 * abs(values[0]):
+                return observed, 1.0
+            return observed, permutation_p_value(
+                rotated, dimension, observed, statistic, rng, n_permutations, level
+            )
+
+        return test
+
+
+def _many_rows(problem: Problem) -> int:
+    return max(_MANY_ROWS, _MANY_ROWS_PER_COLUMN * problem.rank)
+
+
+def _rows_to_shuffle(problem: Problem) -> tuple[Pilot, Array | None]:
+    """Rows for the permutation test, and their groups.
+
+    The null law of n times an eigenvalue settles as n grows, so a subsample serves for large n.
+    """
+    limit = 2 * _many_rows(problem)
+    if len(problem.rows) <= limit or problem.groups is not None:
+        Z, response, weights = problem.Z, problem.response, problem.weights
+        # An order that the data fix makes the result the same however the rows were sorted.
+        lengths = np.einsum("ij,ij->i", Z, Z)
+        order = np.lexsort((lengths,) if response.kind == "classes" else (lengths, response.codes))
+        if weights is not None and problem.n <= limit and (weights == np.round(weights)).all():
+            order, weights = np.repeat(order, weights[order].astype(int)), None
+    else:
+        Z, response, weights = problem.pilot
+        order = pilot_indices(response.codes, response.sizes, limit)
+    if weights is not None:
+        weights = pilot_weights(response.codes[order], weights[order], problem.moments.counts)
+        weights = weights * (weights.sum() / (weights @ weights))
+    groups = None if problem.groups is None else problem.groups[order]
+    return Pilot(Z[order], response.take(order), weights), groups

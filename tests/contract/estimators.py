@@ -1,0 +1,24 @@
+"""Which estimators the shared suite runs over: all that are registered."""
+
+from importlib.util import find_spec
+from inspect import signature
+
+import pytest
+
+from suffice.registry import REDUCTIONS
+
+CLASSES = {e.key: e.load() for e in REDUCTIONS if find_spec(f"suffice.{e.module}")}
+
+
+def every(condition=lambda cls: True):
+    """Run a test for each reduction that meets the condition, passed as ``cls``."""
+    chosen = [cls for cls in CLASSES.values() if condition(cls)]
+    return pytest.mark.parametrize("cls", chosen, ids=lambda cls: cls.__name__)
+
+
+def accepts(cls, parameter):
+    return parameter in signature(cls).parameters
+
+
+def weighted(cls):
+    return "sample_weight" in signature(cls.fit).parameters
