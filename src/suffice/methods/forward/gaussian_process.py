@@ -1,0 +1,178 @@
+"""Directions that maximise the marginal likelihood of a Gaussian-process link."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from suffice.core.errors import warn_unconverged
+from suffice.core.parameters import check_number, generator
+from suffice.core.threads import single_threaded
+from suffice.core.typing import Array, Components, Seed
+from suffice.data.sample import Sample
+from suffice.dimension.selection import DimensionSelection
+from suffice.methods.base import Traits, Unweighted
+from suffice.methods.forward.index_model import IndexModel, Round, refine
+from suffice.methods.forward.replicates import Replicator, influence, ordering
+from suffice.methods.forward.search import MARGIN, Search, settle
+from suffice.methods.forward.training import Training, coordinates
+from suffice.methods.linear import LinearReduction
+from suffice.methods.problem import Problem, prepare
+from suffice.methods.summary import Summary
+
+_MAX_SELECTED = 8
+_WILD_SCORE = 10.0
+
+
+class GaussianProcessReduction(Unweighted, LinearReduction):
+    """The directions with the most evidence when the link is a Gaussian process.
+
+    An ordered response is modelled as ``h(y) = f(B'x) + exp(g(B'x)) e``. The transformation h,
+    the tails of the Student-t noise e, and whether g is constant are chosen by marginal
+    likelihood. Heavily tied values get an ordered logit, and classes a softmax. The search starts
+    from SIR, DR, pHd and MAVE, and its cost is linear in the rows.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        "auto" adds directions, up to 8, while each raises the log evidence by 3.
+    response : {"auto", "ordered", "classes"}
+    max_rows : int
+        With more rows than this, the directions are fitted to a sample of about this size.
+    random_state : int, Generator or None
+        Seeds that sample.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, p)
+    mean_ : ndarray of shape (p,)
+    dimension_ : int
+    likelihood_ : str
+        The winning likelihood, in words.
+    trials_ : DataFrame
+        The best start for each dimension and likelihood, with its log evidence against
+        independence.
+    outliers_ : ndarray of int
+        Rows left out because they lie far from the rest of X and the fitted link misses them.
+    n_rows_used_ : int
+    """
+
+    traits = Traits(sees_symmetry=True, out_of_core=True)
+
+    def __init__(
+        self,
+        n_components: Components = "auto",
+        *,
+        response: str = "auto",
+        max_rows: int = 100_000,
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.response = response
+        self.max_rows = max_rows
+        self.random_state = random_state
+
+    def replicator(self, X: Any, y: Any) -> Replicator | None:
+        """A stand-in for refitting on resamples of the training data, for intervals and tests.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, p)
+        y : array-like of shape (n,)
+
+        Returns
+        -------
+        callable
+            It takes the row numbers of a resample and returns its (d, p) components, one Newton
+            step from ``components_``. The likelihood and the dimension stay as chosen.
+        """
+        check_is_fitted(self)
+        problem = self._prepare(clone(self)._read(X, y))
+        training = self._training(problem)
+        law = training.law(self.law_).take(np.flatnonzero(training.ordinary))
+        shrinkage = min(training.shrinkages, key=lambda each: abs(each.power - self.shrinkage_))
+        model = IndexModel.flat(law, shrinkage, training.whitened(self.components_.T), "")
+        model = model if self.varying_scale_ else model.with_constant_scale()
+        with single_threaded():
+            fit, used = settle(training, refine(training.Z[training.ordinary], model, 10))
+            turn = fit.model.basis.T @ coordinates(self.components_.T, training.whitening)
+            moves = training.whitening.matrix @ influence(fit) @ turn
+        positions = training.positions[used]
+        centred = problem.rows.take(positions) - self.mean_
+        return Replicator(self.components_, positions, centred, training.codes[used], moves)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("max_rows", self.max_rows, 100, integer=True)
+
+    def _training(self, problem: Problem) -> Training:
+        return Training.of(problem, self.max_rows, generator(self.random_state))
+
+    def _fit(self, sample: Sample) -> None:
+        problem = self._prepare(sample)
+        self._note_scarce_rows(problem)
+        given = self._requested(
+            problem.rank, f", the rank of X (n_features = {self.n_features_in_})."
+        )
+        training = self._training(problem)
+        with single_threaded():
+            search = Search(training)
+            dimension = given or search.select(min(problem.rank, _MAX_SELECTED))
+            fit, used = search.finish(max(dimension, 1))
+            self._record_search(search, fit.model, used)
+            basis = self._final_basis(training, fit, used, dimension)
+        self._record_slices(problem)
+        self._set_dimension(given or _selection(dimension, search))
+        if dimension and not fit.model.converged:
+            warn_unconverged(type(self).__name__, "The data may not support this many components.")
+
+        indices = training.Z @ basis
+        basis = basis @ ordering(indices[used], training.codes[used])
+        wild = np.abs(indices).max(axis=1) > _WILD_SCORE
+        wild[used] = False
+        if wild.any():
+            # One such row would set the scale of the scores by itself.
+            keep = np.ones(len(sample.y), dtype=bool)
+            keep[training.positions[wild]] = False
+            problem = prepare(sample.subset(keep), problem.response.take(np.flatnonzero(keep)))
+        directions = training.whitening.matrix @ basis
+        self._set_components(problem, coordinates(directions, problem.whitening))
+
+    def _final_basis(self, training: Training, fit: Round, used: Array, dimension: int) -> Array:
+        """The whitened basis to report, given the winning fit."""
+        return fit.model.basis
+
+    def _record_search(self, search: Search, model: IndexModel, used: Array) -> None:
+        self.likelihood_ = model.name
+        self.law_ = model.law.key
+        self.varying_scale_ = model.scale_prior is not None
+        self.shrinkage_ = model.shrinkage.power
+        self.trials_ = search.table()
+        self.n_rows_used_ = len(used)
+        self.outliers_ = np.sort(np.delete(search.training.positions, used))
+        if count := len(self.outliers_):
+            listed = ", ".join(f"row {row}" for row in self.outliers_[:5]) + ", ..." * (count > 5)
+            self._note(
+                f"Left out of the fit, as far from the rest of X and off the fitted link: {listed}."
+                " Check for mistakes; outliers_ lists them all."
+            )
+
+    def _describe(self) -> Summary:
+        summary = super()._describe()
+        if hasattr(self, "likelihood_"):
+            left_out, rows = len(self.outliers_), f"{self.n_rows_:,}"
+            if self.n_rows_used_ + left_out < self.n_rows_:
+                rows += f" (directions fitted to a sample of {self.n_rows_used_:,})"
+            summary.facts["Rows"] = rows + f" ({left_out:,} outlying rows left out)" * (
+                left_out > 0
+            )
+            summary.facts["Likelihood"] = self.likelihood_
+        return summary
+
+
+def _selection(dimension: int, search: Search) -> DimensionSelection:
+    index = pd.RangeIndex(len(search.evidence), name="dimension")
+    evidence = pd.DataFrame({"log_evidence": search.evidence}, index=index)
+    return DimensionSelection(dimension, f"evidence (a direction must add {MARGIN:g})", evidence)

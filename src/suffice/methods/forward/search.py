@@ -1,0 +1,188 @@
+"""Search over starts, likelihoods and dimensions for the index model with the most evidence."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from suffice.core.typing import Array
+from suffice.data.pilot import pilot_indices
+from suffice.methods.forward.index_model import IndexModel, Round, null_evidence, refine
+from suffice.methods.forward.starts import Starts, residual_directions
+from suffice.methods.forward.training import Training
+
+# The evidence that a further direction must add. Searching many starts finds some in noise.
+MARGIN = 3.0
+_SEARCH_ROWS = 1000
+_SCREENING_STEPS = 5
+_FINALISTS = 3
+_STEPS = 30
+_MANY_DIRECTIONS = 4
+
+
+class Search:
+    """Grow the model a direction at a time.
+
+    Starts and likelihoods compete on a pilot sample. Only the winner is fitted to all the rows.
+
+    Attributes
+    ----------
+    best : list of IndexModel
+        The winner at each dimension, from 1.
+    evidence : list of float
+        The winners' log Bayes factors against independence, from dimension 0.
+    tried : list of IndexModel
+        Every model fitted, on the pilot.
+    """
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+        self.rows = np.flatnonzero(training.ordinary)
+        self.Z, codes = training.Z[self.rows], training.codes[self.rows]
+        size = max(_SEARCH_ROWS, 10 * self.Z.shape[1])
+        self.pilot = pilot_indices(
+            codes, np.bincount(codes), size if len(codes) > 1.5 * size else len(codes)
+        )
+        self.pilot_Z = self.Z[self.pilot]
+        self.laws = [law.take(self.rows[self.pilot]) for law in training.laws]
+        scores = None if training.scores is None else training.scores[self.rows]
+        self.starts = Starts(self.Z, codes, scores)
+        self.null = max(null_evidence(law.take(self.rows)) for law in training.laws)
+        self.pilot_null = max(map(null_evidence, self.laws)) if self.sampled else self.null
+        self.best: list[IndexModel] = []
+        self.tried: list[IndexModel] = []
+        self.evidence = [0.0]
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the pilot is less than all the rows."""
+        return len(self.pilot) < len(self.rows)
+
+    def select(self, cap: int) -> int:
+        """Add directions while they add evidence, and return the dimension."""
+        while len(self.best) < cap:
+            self.grow()
+            if self.evidence[-1] < self.evidence[-2] + (MARGIN if len(self.best) > 1 else 0):
+                break
+        return int(np.argmax(self.evidence - MARGIN * np.arange(len(self.evidence))))
+
+    def grow(self) -> None:
+        """Find the best model with one more direction."""
+        d, shrinkages = len(self.best) + 1, self.training.shrinkages
+        below = self.best[-1] if self.best else None
+        grown = [] if below is None else self._grown(below)
+        laws = self.laws[:2]
+        if below is not None and d >= _MANY_DIRECTIONS:
+            laws = [law for law in self.laws if law.key == below.law.key]
+        fresh = [
+            IndexModel.flat(law, shrinkages[0], basis, name)
+            for name, basis in self.starts.at(d).items()
+            for law in laws
+        ]
+        screened = self._race(fresh + [model.take(self.pilot) for model in grown], _SCREENING_STEPS)
+        winner = self._best_variant(self._race(_distinct(screened)[:_FINALISTS], _STEPS))
+        if self.sampled:
+            winner = self._on_all_rows(winner, grown)
+        self.best.append(winner)
+        self.evidence.append(winner.evidence - self.null)
+
+    def _grown(self, below: IndexModel) -> list[IndexModel]:
+        flexible = below.with_varying_scale()
+        return [
+            flexible.moved(np.hstack([below.basis, direction]), "residuals")
+            for direction in residual_directions(self.Z, below)
+        ]
+
+    def _race(self, models: Iterable[IndexModel], steps: int) -> list[IndexModel]:
+        fitted = _best_first(refine(self.pilot_Z, model, steps) for model in models)
+        self.tried += fitted
+        return fitted
+
+    def _best_variant(self, finalists: list[IndexModel]) -> IndexModel:
+        """Try the other likelihoods, a constant scale and the other priors from the leader."""
+        leader = finalists[0]
+        others = self._race(
+            (
+                IndexModel.flat(law, leader.shrinkage, leader.basis, leader.start)
+                for law in self.laws
+                if law.key != leader.law.key
+            ),
+            _SCREENING_STEPS + 1,
+        )
+        close = [model for model in others if model.evidence > leader.evidence - 25]
+        models = _best_first(finalists + self._race(close, _STEPS))
+        constant = [
+            model.with_constant_scale()
+            for model in _distinct(models)[:_FINALISTS]
+            if model.scale_prior is not None and model.evidence > models[0].evidence - 8
+        ]
+        leader = _best_first(models + self._race(constant, _STEPS))[0]
+        reshrunk = [
+            replace(leader, shrinkage=shrinkage)
+            for shrinkage in self.training.shrinkages
+            if shrinkage is not leader.shrinkage
+        ]
+        return _best_first([leader, *self._race(reshrunk, _STEPS)])[0]
+
+    def _on_all_rows(self, winner: IndexModel, grown: list[IndexModel]) -> IndexModel:
+        law = self.training.law(winner.law.key).take(self.rows)
+        models = [refine(self.Z, Round(self.pilot_Z, winner).extended(self.Z, law), 8, 0.3)]
+        if models[0].evidence - self.null < self.evidence[-1] + MARGIN:
+            # A direction too faint for the pilot may still show in the moments of all the rows.
+            faint = grown or [
+                IndexModel.flat(law, winner.shrinkage, basis, name)
+                for name, basis in self.starts.at(1).items()
+            ]
+            leader = _best_first(refine(self.Z, model, 2) for model in faint)[0]
+            models.append(refine(self.Z, leader, 6, 0.3))
+        return _best_first(models)[0]
+
+    def table(self) -> pd.DataFrame:
+        """The best start for each dimension and likelihood, by its evidence on the pilot."""
+        best: dict[tuple[int, str, bool], IndexModel] = {}
+        for model in _best_first(self.tried):
+            best.setdefault((model.dimension, model.law.key, model.scale_prior is None), model)
+        rows = [
+            (model.dimension, model.name, model.start, model.evidence - self.pilot_null)
+            for model in sorted(best.values(), key=lambda model: model.dimension)
+        ]
+        return pd.DataFrame(rows, columns=["dimension", "model", "start", "log_evidence"])
+
+    def finish(self, dimension: int) -> tuple[Round, Array]:
+        """The converged fit of a dimension, and the rows of the training set that it uses."""
+        while len(self.best) < dimension:
+            self.grow()
+        return settle(self.training, self.best[dimension - 1])
+
+
+def settle(training: Training, model: IndexModel) -> tuple[Round, Array]:
+    """Converge a model of the ordinary rows, taking back the far rows that it explains."""
+    used = training.ordinary.copy()
+    if not used.all():
+        extended = Round(training.Z[used], model).extended(training.Z, training.law(model.law.key))
+        fits = extended.law.terms(extended.location, extended.log_scale).log_likelihood
+        indices = np.abs(training.Z @ model.basis).max(axis=1)
+        used |= (fits > np.quantile(fits[used], 0.02)) & (indices < 2 * indices[used].max())
+        model = extended.take(used)
+    Z = training.Z[used]
+    model = refine(Z, model, 2 * _STEPS, 0.02)
+    return Round(Z, model), np.flatnonzero(used)
+
+
+def _best_first(models: Iterable[IndexModel]) -> list[IndexModel]:
+    return sorted(models, key=lambda model: -model.evidence)
+
+
+def _distinct(models: list[IndexModel]) -> list[IndexModel]:
+    """Drop the models that repeat an earlier one's likelihood and, nearly, its directions."""
+    kept: list[IndexModel] = []
+    for model in models:
+        overlaps = (
+            np.sum((model.basis.T @ other.basis) ** 2)
+            for other in kept
+            if other.law.key == model.law.key
+        )
+        if all(overlap < model.dimension - 0.05 for overlap in overlaps):
+            kept.append(model)
+    return kept
