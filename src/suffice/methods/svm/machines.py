@@ -1,0 +1,183 @@
+"""Solving every machine of a principal SVM together, in the primal."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from suffice.core.typing import Array
+from suffice.data.pilot import pilot_size
+from suffice.data.slicing import Response
+from suffice.methods.problem import Pilot, Problem
+from suffice.methods.svm import exact
+from suffice.methods.svm.objective import Block, Columns, Objective, Settings, StreamedObjective
+from suffice.methods.svm.splits import Splits
+from suffice.objectives.losses import LeastSquares, Loss
+from suffice.solvers.newton import BatchResult, minimise_batch
+
+_PILOT_TOLERANCE = 0.03
+_CLASSES_PER_TILE = 4
+
+
+@dataclass(frozen=True)
+class Machines:
+    """One machine for each split: minimise w'w + cost * mean(loss) over (w, b)."""
+
+    problem: Problem
+    splits: Splits
+    loss: Loss
+    cost: float
+
+    def solve(self, tol: float = 1e-7, max_iter: int = 200) -> BatchResult:
+        """The points (w, b), in whitened coordinates."""
+        problem = self.problem
+        # A high cost magnifies a small error in w into a large gradient.
+        tol *= min(max(10 / self.cost, 1e-3), 1)
+        if isinstance(self.loss, LeastSquares):
+            return BatchResult(self._least_squares(), np.ones(len(self.splits), bool), 1)
+        if len(self.splits) > 70 and problem.response.cuts is None and problem.rows.in_memory:
+            return self._solve_in_tiles(tol, max_iter)
+        return self._solve_on(None, tol, max_iter)
+
+    def block(self, pilot: Pilot, width: float = 0.01) -> Block:
+        """The machines on some whitened rows, with the loss smoothed over ``width``."""
+        widths = np.full(len(self.splits), width)
+        settings = Settings(self.splits, self.loss, self.cost / self.problem.n, widths)
+        return Block(settings, pilot.Z, self.columns(pilot.response, pilot.weights))
+
+    def columns(self, response: Response, weights: Array | None) -> Columns:
+        """What the objective needs of these rows besides x."""
+        targets = None
+        if self.loss.regresses:
+            y, all_weights = self.problem.response.values, self.problem.weights
+            mean = np.average(y, weights=all_weights)
+            spread = np.sqrt(np.average((y - mean) ** 2, weights=all_weights))
+            targets = (response.values - mean) / spread
+        return Columns(response.codes, weights, targets)
+
+    def _solve_on(self, slices: Array | None, tol: float, max_iter: int) -> BatchResult:
+        """Solve on all rows, or on those of the slices marked, if the others have no weight."""
+        problem, pilot = self.problem, self.problem.pilot
+        rows, response, weights = problem.rows, problem.response, problem.weights
+        whole = len(pilot.Z) == len(rows)
+        if slices is not None:
+            keep = slices[response.codes]
+            rows, response = rows.subset(keep), response.take(keep)
+            weights = None if weights is None else weights[keep]
+            whole = whole or len(rows) <= pilot_size(*rows.shape)
+            keep = slices[pilot.response.codes]
+            if whole:
+                pilot = Pilot(rows.map(problem.whitening), response, weights)
+            else:
+                mass = None if pilot.weights is None else pilot.weights[keep]
+                pilot = Pilot(pilot.Z[keep], pilot.response.take(keep), mass)
+
+        block = self.block(pilot, 1.0 if self.loss.piecewise_linear else 0.1)
+        start, everyone = self._start(), np.arange(len(self.splits))
+        if whole and not self.loss.piecewise_linear:
+            return _minimise(Objective(block, tol), start, max_iter)
+        if whole and len(pilot.Z) <= 8 * exact.band_size(start.shape[1]):
+            return exact.solve_block(block, start, max_iter)
+
+        start = minimise_batch(Objective(block, _PILOT_TOLERANCE), start, everyone, 10).points
+        columns = self.columns(response, weights)
+        objective = StreamedObjective(block, tol, rows, columns, problem.whitening)
+        if self.loss.piecewise_linear:
+            return _minimise_piecewise(objective, start, max_iter)
+        return _minimise(objective, start, max_iter)
+
+    def _solve_in_tiles(self, tol: float, max_iter: int) -> BatchResult:
+        """With many classes, solve a few pairs at a time, on the rows of their classes alone."""
+        n_slices = self.problem.response.n_slices
+        first, second = np.array(np.triu_indices(n_slices, 1)) // _CLASSES_PER_TILE
+        tiles = first * n_slices + second
+        result = BatchResult(self._start(), np.zeros(len(tiles), bool), 0)
+        for tile in np.unique(tiles):
+            which = np.flatnonzero(tiles == tile)
+            part = replace(self, splits=self.splits[which])
+            slices = part.splits.masses(self.problem.shares).any(axis=0)
+            solved = part._solve_on(slices, tol, max_iter)
+            result.points[which], result.converged[which] = solved.points, solved.converged
+            result.n_iter = max(result.n_iter, solved.n_iter)
+        return result
+
+    def _start(self) -> Array:
+        """Nearly the least-squares solution, from the slice means alone."""
+        problem = self.problem
+        start = np.zeros((len(self.splits), problem.rank + 1))
+        if self.loss.regresses:
+            return start
+        masses = self.splits.masses(problem.shares)
+        totals = masses.sum(axis=1, keepdims=True)
+        balance = np.vecdot(masses, self.splits.signs)[:, None] / totals
+        covariances = (masses * (self.splits.signs - balance)) @ problem.slice_means
+        start[:, :-1] = covariances / (2 / self.cost + totals)
+        centres = masses @ problem.slice_means / totals
+        start[:, -1] = np.vecdot(start[:, :-1], centres) - balance[:, 0]
+        return start
+
+    def _least_squares(self) -> Array:
+        """The closed form, which needs only each slice's moments."""
+        problem, rank = self.problem, self.problem.rank
+        means = np.column_stack([problem.slice_means, -np.ones(len(problem.shares))])
+        squares = means[:, :, None] * means[:, None, :]
+        squares[:, :rank, :rank] += problem.slice_covariances
+        masses = self.splits.masses(problem.shares)
+        hessians = np.tensordot(masses, squares, 1)
+        hessians[:, :rank, :rank] += 2 / self.cost * np.eye(rank)
+        pulls = (masses * self.splits.signs) @ means
+        return np.linalg.solve(hessians, pulls[:, :, None])[:, :, 0]
+
+
+def _minimise(objective: Objective, start: Array, max_iter: int) -> BatchResult:
+    """Newton's method, with any smoothing narrowed until the solution stops moving."""
+    which, widths = np.arange(len(start)), objective.settings.widths
+    final_width = objective.settings.loss.final_width
+    result = minimise_batch(objective, start, which, max_iter)
+    while final_width and len(which) and widths[which[0]] > 1.5 * final_width:
+        widths[which] /= 10
+        stage = minimise_batch(objective, result.points[which], which, max_iter)
+        moves = np.linalg.norm(stage.points - result.points[which], axis=1)
+        result.points[which], result.converged[which] = stage.points, stage.converged
+        result.n_iter += stage.n_iter
+        which = which[moves > objective.tolerances(stage.points, which)]
+    return result
+
+
+def _minimise_piecewise(objective: StreamedObjective, start: Array, max_iter: int) -> BatchResult:
+    """Narrow the smoothing until few rows lie within it, then finish exactly on those.
+
+    Ties, or a normal that is exactly 0, keep many rows on the margin. The solution is then
+    linear in the width, and is extrapolated to a width of 0.
+    """
+    widths, final_width = objective.settings.widths, objective.settings.loss.final_width
+    result = BatchResult(start, np.zeros(len(start), bool), 0)
+    which, guesses = np.arange(len(start)), start
+    last_widths, last_reach = np.full(len(start), np.inf), np.full(len(start), np.inf)
+    objective.slack = 0.02
+    while len(which):
+        stage = minimise_batch(objective, guesses, which, max_iter)
+        result.n_iter += stage.n_iter
+        points, width = stage.points, widths[which]
+        drift = (points - result.points[which]) / (width - last_widths[which])[:, None]
+        result.points[which] = points
+
+        limits = exact.band_limits(objective, points, which)
+        reach = limits.min(axis=0) / width
+        ready = reach >= 0.25
+        if ready.any():
+            finished = exact.finish(objective, points[ready], which[ready], limits[:, ready], 100)
+            solved = which[ready][finished.converged]
+            result.points[solved] = finished.points[finished.converged]
+            result.converged[solved] = True
+
+        spent = (width <= final_width) & ~result.converged[which]
+        limit = points[spent] - width[spent, None] * drift[spent]
+        limit[np.linalg.norm(limit[:, :-1], axis=1) <= 10 * final_width, :-1] = 0
+        result.points[which[spent]], result.converged[which[spent]] = limit, stage.converged[spent]
+
+        crowded = (reach < 1.2 * last_reach[which]) & np.isfinite(last_reach[which])
+        narrower = width * np.where(crowded & ~ready, 0.05, np.clip(2 * reach, 0.12, 0.4))
+        last_widths[which], last_reach[which], widths[which] = width, reach, narrower
+        going = ~(spent | result.converged[which])
+        which, guesses = which[going], (points + (narrower - width)[:, None] * drift)[going]
+    return result
