@@ -1,1 +1,1 @@
-"""Tables and saved models."""
+"""Tables as people save them, and saved models."""

@@ -1,0 +1,76 @@
+"""Writing files: whole or not at all, and never over an input."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from suffice.core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?$)[-=+@\t\r]")
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    sources = [path for path in inputs if path is not None and path.exists()]
+    seen = set()
+    for output in filter(None, outputs):
+        target = output.resolve()
+        for source in sources:
+            if target.exists() and target.samefile(source):
+                raise InputError(f"{str(output)!r} is an input; it will not be overwritten.")
+            if target.suffix not in (".html", ".suffice") and source.resolve() in target.parents:
+                raise InputError(f"{str(output)!r} is in the input folder. Write it elsewhere.")
+        if target in seen:
+            raise InputError(f"{str(output)!r} is named for two outputs.")
+        if target.is_dir():
+            raise InputError(f"{str(output)!r} is a folder. Name a file.")
+        if not target.parent.is_dir():
+            raise InputError(f"There is no folder {str(output.parent)!r} to write in.")
+        seen.add(target)
+
+
+@contextmanager
+def writing(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
+    """A binary file that takes this name only once the block has ended without an error."""
+    if Path(path).exists() and not Path(path).is_file():
+        # A pipe or a device must be written to, not replaced.
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            yield file
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_csv(frames: Iterable["pd.DataFrame"], file: IO[bytes]) -> None:
+    """Write parts of a table under one header, with text that a spreadsheet will not run."""
+    for at, frame in enumerate(frames):
+        inert = frame.rename(columns=_inert)
+        for name in inert.select_dtypes(exclude="number"):
+            inert[name] = inert[name].astype("category").map(_inert, na_action="ignore")
+        file.write(inert.to_csv(index=False, header=at == 0, lineterminator="\n").encode())
+
+
+def _inert(value: object) -> str:
+    text = printable(str(value))
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def printable(text: str) -> str:
+    """Text whose control characters cannot drive a terminal. Line breaks stay."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)

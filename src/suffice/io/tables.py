@@ -1,0 +1,86 @@
+"""Reading a whole table."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from suffice.io.format import Format
+from suffice.io.roles import Roles, check_levels, select
+from suffice.io.source import Part, PathName, open_source, read_ahead
+
+
+def read_table(path: PathName, response: str | None = None, **options: Any) -> pd.DataFrame:
+    """Read a table as it was saved: CSV, TSV, white-space text, xlsx, xls or Parquet.
+
+    Parameters
+    ----------
+    path : str or path
+        A file, or a folder of files that have the same columns.
+    response : str, optional
+        The response's name, which also marks the header. If it is given, the table is the one
+        to fit: identifiers, row numbers, dates and rows with no response are left out, and the
+        response comes last.
+    **options
+        ``predictors``, ``exclude``, ``categories`` and ``weights`` say what columns are for.
+        ``delimiter``, ``decimal``, ``encoding``, ``sheet``, ``names``, ``missing`` and
+        ``drop_rows`` settle an ambiguous file. Each is the command's option of that name.
+
+    Returns
+    -------
+    DataFrame
+        Numbers are floats and labels are categories; missing values are NaN.
+        ``attrs["left_out"]`` gives the reason for each column that was left out unasked.
+
+    Raises
+    ------
+    InputError
+        Naming the cell or column that cannot be read, and the option that settles it.
+    """
+    roles, format = split_options(options)
+    source = open_source(path, [] if response is None else [response], format)
+    selection = select(source, response, roles)
+    frames = []
+    for frame in read_ahead(partial(Part.read, columns=selection.columns), source.parts):
+        frames.append(frame)
+        for column in selection.columns if response is not None else ():
+            if column.kind == "label":
+                check_levels(column.name, frame[column.name].cat.categories)
+    table = stack(frames)
+    if selection.response is not None and table[selection.response.name].hasnans:
+        table = table.dropna(subset=selection.response.name, ignore_index=True)
+    table.attrs = {"left_out": selection.left_out}
+    return table
+
+
+def split_options(options: dict[str, Any]) -> tuple[Roles, Format]:
+    """Sort keyword arguments into the two groups. One value may stand for a list of one."""
+    listed = {
+        name: [value] if name in ("names", "missing", "drop_rows") and _is_one(value) else value
+        for name, value in options.items()
+    }
+    roles = {field.name: listed.pop(field.name, None) for field in fields(Roles)}
+    return Roles(**roles), Format(**listed)
+
+
+def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Parts one above the other, each categorical column with the levels of them all."""
+    levels = {
+        name: pd.CategoricalDtype(sorted({x for f in frames for x in f[name].cat.categories}))
+        for name in frames[0].select_dtypes("category")
+    }
+    return pd.concat([with_levels(frame, levels) for frame in frames], ignore_index=True)
+
+
+def with_levels(frame: pd.DataFrame, levels: dict[str, pd.CategoricalDtype]) -> pd.DataFrame:
+    """The frame with these levels in its categorical columns."""
+    frame = frame.copy(deep=False)
+    for name, dtype in levels.items():
+        frame[name] = frame[name].cat.set_categories(dtype.categories)
+    return frame
+
+
+def _is_one(value: object) -> bool:
+    return isinstance(value, str | int | float)
