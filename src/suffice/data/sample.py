@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, validate_data
 
 from suffice.core.errors import InputError
@@ -89,7 +90,7 @@ def read_sample(
         raise InputError(f"At least {min_rows} rows are needed; got {len(rows)} sample(s).")
 
     values, labels, ordered = read_response(y)
-    weights = None if sample_weight is None else _read_weights(sample_weight)
+    weights = None if sample_weight is None else read_weights(sample_weight)
     codes = None if groups is None else _factorise(groups, "groups")[0]
     for name, column in (("y", values), ("sample_weight", weights), ("groups", codes)):
         if column is not None and len(column) != len(rows):
@@ -162,7 +163,8 @@ def _factorise(values: Any, name: str) -> tuple[Array, Array]:
     return codes, np.asarray(labels)
 
 
-def _read_weights(sample_weight: Any) -> Array:
+def read_weights(sample_weight: Any) -> Array:
+    """Sample weights, scaled to add up to the number of rows that they are worth."""
     weights = np.asarray(sample_weight, dtype=float)
     if weights.ndim != 1 or not np.isfinite(weights).all() or (weights < 0).any():
         raise InputError("sample_weight must be one finite, non-negative number for each row.")
@@ -176,8 +178,11 @@ def _read_weights(sample_weight: Any) -> Array:
 
 
 def _numeric_matrix(X: Any, estimator: Any) -> Array:
+    sparse = "csr" if get_tags(estimator).input_tags.sparse else False
     try:
-        matrix = check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")
+        matrix = check_array(
+            X, accept_sparse=sparse, ensure_all_finite=False, estimator=estimator, input_name="X"
+        )
         return matrix if matrix.dtype.kind in "fiub" else matrix.astype(float)
     except (ValueError, TypeError):
         for name in getattr(X, "columns", ()):

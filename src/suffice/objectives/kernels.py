@@ -1,0 +1,55 @@
+"""Kernels between a block of rows and a set of landmarks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from suffice.core.typing import Array
+
+Kernel = str | Callable[[Array, Array], float]
+
+# The additive and exponential chi-squared kernels are defined only for non-negative columns.
+HISTOGRAM_KERNELS = ("additive_chi2", "chi2")
+GAUSSIAN_KERNELS = ("rbf", "gaussian")
+# These have no bandwidth.
+FIXED_KERNELS = ("linear", "cosine", "additive_chi2")
+KERNELS = (
+    *GAUSSIAN_KERNELS,
+    *("polynomial", "poly", "laplacian", "sigmoid", "chi2"),
+    *FIXED_KERNELS,
+)
+
+
+def squared_distances(rows: Array, landmarks: Array) -> Array:
+    """Squared Euclidean distances, (rows, landmarks). The columns should be roughly centred."""
+    left = np.column_stack([rows, np.einsum("ij,ij->i", rows, rows), np.ones(len(rows))])
+    lengths = np.einsum("ij,ij->i", landmarks, landmarks)
+    distances = left @ np.vstack([-2 * landmarks.T, np.ones(len(landmarks)), lengths])
+    return np.maximum(distances, 0, out=distances)
+
+
+def gaussian(rows: Array, landmarks: Array, gamma: float) -> Array:
+    """exp(-gamma |x - l|^2)."""
+    values = squared_distances(rows, landmarks)
+    values *= -gamma
+    return np.exp(values, out=values)
+
+
+def matern(rows: Array, landmarks: Array) -> Array:
+    """The Matern kernel of order 5/2 and unit length, whose functions have two derivatives."""
+    distances = np.sqrt(5 * squared_distances(rows, landmarks))
+    return (1 + distances * (1 + distances / 3)) * np.exp(-distances)
+
+
+def kernel_values(
+    rows: Array, landmarks: Array, kernel: Kernel, gamma: float, degree: int, coef0: float
+) -> Array:
+    """Any of ``KERNELS``, or a function of two rows, as scikit-learn defines them."""
+    if kernel in GAUSSIAN_KERNELS:
+        return gaussian(rows, landmarks, gamma)
+    options: dict[str, Any] = {}
+    if not callable(kernel):
+        options = {"gamma": gamma, "degree": degree, "coef0": coef0, "filter_params": True}
+    return pairwise_kernels(rows, landmarks, metric=kernel, **options)

@@ -1,0 +1,118 @@
+"""What held-out rows say about a predictor: how far to trust it, and how wide its errors are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, stdtrit
+
+from suffice.core.records import record
+from suffice.core.typing import Array
+from suffice.workflow.smooth import Smoother, fit_smoother
+
+_ROWS_TO_MODEL_NOISE = 30
+_TAIL_FREEDOM = 4
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Predictions for rows that neither the reduction nor the link was fitted to.
+
+    ``scores`` are in the coordinates of the final reduction. ``leverages`` and ``gap_variances``
+    are the parts of the error that come from the link and from missing cells.
+    """
+
+    y: Array
+    weights: Array
+    scores: Array
+    predictions: Array
+    leverages: Array
+    gap_variances: Array
+
+
+@record("prediction-errors")
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Held-out errors, each divided by a smooth estimate of its size, in increasing order.
+
+    This is cross-conformal prediction: a new row's standardised error is like one of these.
+    """
+
+    log_noise: Smoother
+    limits: list[float]
+    unit: float
+    standardised: Array
+    levels: Array
+
+    def bounds(self, scores: Array, leverages: Array, gap_variances: Array, level: float) -> Array:
+        """The amounts to add to the predictions for an interval with equal tails, (n, 2)."""
+        noise = self.unit * np.exp(np.clip(self.log_noise.predict(scores), *self.limits))
+        sizes = np.sqrt(noise**2 * (1 + leverages) + gap_variances)
+        tail = (1 - level) / 2
+        lower = -_upper_quantile(-self.standardised[::-1], 1 - self.levels[::-1], tail)
+        return np.outer(sizes, [lower, _upper_quantile(self.standardised, self.levels, tail)])
+
+
+def fit_errors(held: HeldOut, errors: Array) -> Errors:
+    """Learn how the size of the errors varies with the scores, and the law of what is left."""
+    weights = held.weights
+    sizes = np.abs(errors) / np.sqrt(1 + held.leverages)
+    # The floor keeps an error that happens to be near 0 from being an outlier among the logs.
+    floor = 0.1 * np.median(sizes) + 1e-3 * sizes.mean() + 1e-100
+    logs = np.log(sizes + floor)
+    complete = held.gap_variances == 0
+    if complete.sum() < _ROWS_TO_MODEL_NOISE:
+        complete = np.ones(len(logs), dtype=bool)
+    scores = held.scores * (len(logs) >= _ROWS_TO_MODEL_NOISE)
+    log_noise = fit_smoother(scores[complete], logs[complete], weights[complete], rough=True)
+    fitted = log_noise.predict(scores)
+    limits = [float(fitted.min()), float(fitted.max())]
+
+    # No row may help to estimate the size of its own error.
+    own = np.minimum(log_noise.leverage(scores) * weights * complete, 0.9)
+    noise = np.exp(np.clip(fitted - own / (1 - own) * (logs - fitted), *limits))
+    unit = np.sqrt(np.average((sizes / noise)[complete] ** 2, weights=weights[complete])) + 1e-9
+    standardised = errors / np.sqrt((unit * noise) ** 2 * (1 + held.leverages) + held.gap_variances)
+
+    order = np.argsort(standardised)
+    mass = weights[order] / weights.mean()
+    levels = (np.cumsum(mass) + (1 - mass) / 2) / (len(mass) + 1)
+    return Errors(log_noise, limits, float(unit), standardised[order], levels)
+
+
+def trust_in_means(held: HeldOut, mean: float) -> float:
+    """The factor, up to 1, by which predictions should keep their distance from the mean.
+
+    It is the slope of y on the held-out predictions plus two standard errors, so that only a
+    reduction that has plainly fitted noise is shrunk.
+    """
+    predicted, observed = held.predictions - mean, held.y - mean
+    scatter = held.weights @ predicted**2
+    if not scatter:
+        return 1.0
+    slope = held.weights @ (predicted * observed) / scatter
+    spread = np.sqrt(held.weights @ (predicted * (observed - slope * predicted)) ** 2) / scatter
+    return float(np.clip(slope + 2 * spread * np.clip(slope, 0, 1), 0, 1))
+
+
+def trust_in_odds(held: HeldOut, shares: Array) -> float:
+    """The factor, up to 1, on the log odds that gives held-out rows the highest likelihood."""
+    own = np.arange(len(held.y)), held.y
+
+    def loss(trust: float) -> float:
+        return -float(held.weights @ temper(held.predictions, shares, trust)[own])
+
+    return float(minimize_scalar(loss, bounds=(0.01, 1), method="bounded").x)
+
+
+def temper(log_probabilities: Array, shares: Array, trust: float) -> Array:
+    """Move log probabilities towards the classes' overall shares."""
+    return log_softmax(trust * log_probabilities + (1 - trust) * np.log(shares), axis=1)
+
+
+def _upper_quantile(ascending: Array, levels: Array, tail: float) -> float:
+    if 1 - tail <= levels[-1]:
+        return float(np.interp(1 - tail, levels, ascending))
+    # Too few rows reach this far, so a heavy tail carries on from the largest error.
+    growth = stdtrit(_TAIL_FREEDOM, 1 - tail) / stdtrit(_TAIL_FREEDOM, max(levels[-1], 0.6))
+    return float(ascending[-1] + (ascending[-1] - np.median(ascending)) * (growth - 1))
