@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 
 from suffice.core.errors import InputError
 from suffice.core.progress import track
@@ -75,7 +76,7 @@ class Rows(ABC):
 
 
 class ArrayRows(Rows):
-    """An array in memory or memory-mapped, of any numeric type and layout. It is never copied."""
+    """An array in memory, memory-mapped or CSR, of any type and layout. It is never copied."""
 
     in_memory = True
 
@@ -93,11 +94,11 @@ class ArrayRows(Rows):
         n, p = self.shape
         step = min(max(_BLOCK_CELLS // p, 512), 4096)
         if n <= step:
-            return function(np.asarray(self.X, dtype=float), *columns)
+            return function(dense(self.X), *columns)
 
         def apply(start: int) -> _Result:
             rows = slice(start, start + step)
-            return function(np.asarray(self.X[rows], dtype=float), *_cut(columns, rows))
+            return function(dense(self.X[rows]), *_cut(columns, rows))
 
         # The grouping depends on the shape alone, so sums are the same on any number of threads.
         starts = range(0, n, step)
@@ -110,10 +111,10 @@ class ArrayRows(Rows):
         return ArrayRows(self.X[keep])
 
     def take(self, indices: Array) -> Array:
-        return np.asarray(self.X[indices], dtype=float)
+        return dense(self.X[indices])
 
     def to_array(self) -> Array:
-        return np.asarray(self.X, dtype=float)
+        return dense(self.X)
 
 
 class PartitionedRows(Rows):
@@ -180,6 +181,11 @@ class PartitionedRows(Rows):
         return fold(merge, (task(load()) for task, load in track(work, "Reading rows")))
 
 
+def dense(X: Any) -> Array:
+    """An array or a SciPy sparse matrix as a float64 array."""
+    return np.asarray(X.toarray() if issparse(X) else X, dtype=float)
+
+
 def mask_of(indices: Array, n: int) -> Array:
     """A boolean mask of length n that is true at these positions."""
     mask = np.zeros(n, dtype=bool)
@@ -192,14 +198,18 @@ def column_label(names: Sequence[str] | None, column: int) -> str:
     return f"column {column} (x{column})" if names is None else f"column {names[column]!r}"
 
 
-def require_finite(X: Array, names: Sequence[str] | None, first_row: int | None = 0) -> None:
+def require_finite(X: Any, names: Sequence[str] | None, first_row: int | None = 0) -> None:
     """Refuse NaN and infinity, naming the column, and the row where its number is known."""
     if X.dtype.kind != "f":
         return
     with np.errstate(all="ignore"):
         if np.isfinite(X.sum()):
             return
-    bad = np.argwhere(~np.isfinite(X))
+    if issparse(X):
+        cells = X.tocoo()
+        bad = np.column_stack(cells.coords)[~np.isfinite(cells.data)]
+    else:
+        bad = np.argwhere(~np.isfinite(X))
     if len(bad):
         row, column = bad[0]
         value = "NaN" if np.isnan(X[row, column]) else "infinity"

@@ -110,11 +110,14 @@ class LinearReduction(Reduction):
         self.components_ = components * conventional_signs(loadings, trend)[:, None] + 0.0
 
     def _record_slices(self, problem: Problem) -> None:
-        self.response_ = problem.response.kind
-        self.n_slices_ = problem.response.n_slices
-        self.cuts_ = problem.response.cuts
-        self.slice_labels_ = problem.response.labels
-        self.slice_sizes_ = problem.moments.counts
+        self._record_response(problem.response, problem.moments.counts)
+
+    def _record_response(self, response: Response, counts: Array) -> None:
+        self.response_ = response.kind
+        self.n_slices_ = response.n_slices
+        self.cuts_ = response.cuts
+        self.slice_labels_ = response.labels
+        self.slice_sizes_ = counts
 
     def _note_scarce_rows(self, problem: Problem) -> None:
         if problem.whitening.ridge and is_auto(self.ridge):
