@@ -25,7 +25,7 @@ _HOMES = {
     "SufficeWarning": "core.errors",
     "variable_tests": "inference.variables",
 }
-_SUBMODULES = ("datasets", "plot")
+_SUBMODULES = ("datasets", "families", "plot")
 
 __all__ = [*_HOMES, *_SUBMODULES]
 

@@ -159,7 +159,7 @@ def test_bad_input_is_named(cls):
         cls(1).fit(X, np.ones(400))
     with pytest.raises(ValueError, match=r"400.*399"):
         cls(1).fit(X, Y[1:])
-    for bad in (0, 1.5, "two", 10_000):
+    for bad in (cls.traits.min_components - 1, 1.5, "two", 10_000):
         with pytest.raises(ValueError, match="n_components"):
             cls(bad).fit(X, Y)
 

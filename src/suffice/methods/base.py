@@ -41,6 +41,8 @@ class Traits:
         Whether y may have several columns.
     out_of_core : bool
         Whether it fits Dask collections and files without gathering X.
+    min_components : int
+        0 for a method that has an output even without linear components.
     """
 
     sees_trend: bool = True
@@ -51,6 +53,7 @@ class Traits:
     order_free: bool = True
     several_responses: bool = False
     out_of_core: bool = False
+    min_components: int = 1
 
 
 class Reduction(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -110,7 +113,8 @@ class Reduction(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _check_parameters(self) -> None:
         """Refuse bad parameters before any work. Subclasses extend this."""
-        check_number("n_components", self.n_components, 1, integer=True, auto=True)
+        fewest = self.traits.min_components
+        check_number("n_components", self.n_components, fewest, integer=True, auto=True)
         check_choice("robust", self.robust, (False, True))
 
     def _read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Sample:

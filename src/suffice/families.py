@@ -1,0 +1,33 @@
+"""The families that ``ExponentialFamilyReduction`` accepts, and the base class for new ones."""
+
+from suffice.core.records import record
+from suffice.objectives.families import (
+    Bernoulli,
+    Categorical,
+    Dirichlet,
+    Exponential,
+    Family,
+    Gamma,
+    IndependentNormal,
+    Ising,
+    Multinomial,
+    Normal,
+    Poisson,
+    VaryingNormal,
+)
+
+__all__ = [
+    "Bernoulli",
+    "Categorical",
+    "Dirichlet",
+    "Exponential",
+    "Family",
+    "Gamma",
+    "IndependentNormal",
+    "Ising",
+    "Multinomial",
+    "Normal",
+    "Poisson",
+    "VaryingNormal",
+    "record",
+]

@@ -1,0 +1,95 @@
+"""The fits of one model at every rank, and what they say about the dimension."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from suffice.core.errors import InputError
+from suffice.dimension.likelihood import likelihood_table, select_by_likelihood
+from suffice.dimension.selection import DimensionSelection, first_not_rejected
+from suffice.methods.exponential.model import Model
+from suffice.methods.exponential.rank_tests import singular_value_tests, slope_uncertainty
+from suffice.solvers.reduced_rank import RankFit
+
+_TESTS = ["statistic", "df", "p_value"]
+# The concave fit needs far fewer steps than this, unless its maximum is at infinity.
+_STEPS_TO_INFINITY = 100
+
+
+class Evidence:
+    """A model's fits. ``strength`` is the number of pseudo-observations, or None for "auto"."""
+
+    def __init__(
+        self, model: Model, strength: float | None, n_starts: int, max_iter: int, seed: int
+    ) -> None:
+        self.model, self.n_starts, self.seed = model, n_starts, seed
+        self.search = model.search(strength or 0.0, max_iter)
+        full = self.search.full
+        self.separated = not strength and (
+            full.status == "diverged" or full.n_iter >= _STEPS_TO_INFINITY
+        )
+        self.strength = float(self.separated) if strength is None else strength
+        if self.separated and strength is None:
+            self.search = model.search(self.strength, max_iter)
+        self.fits: dict[int, RankFit] = {}
+
+    def at_rank(self, rank: int) -> RankFit:
+        """The fit at this rank. It is the same whichever other ranks are fitted."""
+        if rank not in self.fits:
+            rng = np.random.default_rng([self.seed, rank])
+            self.fits[rank] = self.search.at_rank(rank, self.n_starts, rng)
+        return self.fits[rank]
+
+    def table(self, prune: bool = False) -> pd.DataFrame:
+        """Likelihoods and criteria by rank; with ``prune``, until no higher rank can win on BIC.
+
+        A pseudo-likelihood is first divided by its inflation, which gives the composite
+        criteria of Varin and Vidoni (2005) and Gao and Song (2010).
+        """
+        model, top, n = self.model, self.search.max_rank, self.model.sample.n
+        inflation = slope_uncertainty(model, self.search).inflation if model.pseudo else 1.0
+        counts = np.array([model.n_parameters(rank) for rank in range(top + 1)])
+        penalties = np.log(n) * counts / 2
+        full = model.log_likelihood(self.at_rank(top).coefficients) / inflation
+        values: list[float] = []
+        for rank in range(top + 1):
+            if prune and rank > 2 and full - penalties[rank] < (values - penalties[:rank]).max():
+                break
+            values.append(model.log_likelihood(self.at_rank(rank).coefficients) / inflation)
+        table = likelihood_table(values, counts[: len(values)], n, (full, counts[-1]))
+        return table.drop(columns=_TESTS) if self._obstacle or model.pseudo else table
+
+    def tests(self, test: str) -> pd.DataFrame:
+        """The "likelihood-ratio", "wald" or "weighted" test of each rank."""
+        if self._obstacle:
+            raise InputError(
+                f"No test of the dimension is valid {self._obstacle}. Use BIC or cross-validation."
+            )
+        if test != "likelihood-ratio":
+            return singular_value_tests(slope_uncertainty(self.model, self.search), test)
+        if self.model.pseudo:
+            raise InputError(
+                "The likelihood-ratio test does not apply to a pseudo-likelihood. "
+                "Use the 'weighted' or 'wald' test."
+            )
+        return self.table()[_TESTS].iloc[:-1]
+
+    def select(self) -> DimensionSelection:
+        """By BIC; for a pseudo-likelihood, by weighted chi-square tests where they are valid."""
+        if self.model.pseudo and not self._obstacle:
+            results = self.tests("weighted")[["statistic", "p_value"]].to_numpy()
+            return first_not_rejected(
+                results.__getitem__, len(results), "weighted chi-square tests"
+            )
+        chosen = select_by_likelihood(self.table(prune=True))
+        method = "composite BIC" if self.model.pseudo else chosen.method
+        return DimensionSelection(chosen.dimension, method, chosen.evidence)
+
+    @cached_property
+    def _obstacle(self) -> str | None:
+        if self.separated:
+            return "under separation, where the maximum-likelihood estimate is infinite"
+        if self.strength:
+            return "with pseudo-observations"
+        return None if self.model.penalty is None else "after a sparse graph has been selected"

@@ -1,0 +1,191 @@
+"""An exponential-family model of one sample: its sufficient statistics and its likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from suffice.core.errors import InputError
+from suffice.core.typing import Array
+from suffice.data.moments import slice_sums
+from suffice.data.sample import Sample
+from suffice.data.slicing import MAX_SLICES
+from suffice.methods.exponential.assign import MAX_COUPLED, Assignment, covariance_of
+from suffice.methods.exponential.parts import Part
+from suffice.methods.exponential.ranks import NormalSearch, RankSearch
+from suffice.methods.likelihood.design import Design
+from suffice.objectives.families import Ising, Multinomial, Normal
+from suffice.objectives.families.likelihood import GroupedLikelihood, JointLikelihood, Likelihood
+from suffice.objectives.families.normal import NormalLikelihood
+from suffice.objectives.families.pseudo import NodeRegressions, PseudoLikelihood
+
+# Responses times states of an Ising model, summed over its connected components.
+_CHEAP_STATES, _AFFORDABLE_STATES, _MAX_STATES = 1e6, 1e7, 1e9
+_MAX_COMPONENT = 24
+# A pseudo-observation's worth of ridge: the information in one toss of a fair coin.
+_RIDGE = 0.25
+
+
+@dataclass
+class Model:
+    """The parts of a model with the data that they need. ``varying`` marks terms with slopes."""
+
+    sample: Sample
+    design: Design
+    assignment: Assignment
+    parts: list[Part]
+    terms: list[str]
+    varying: Array
+    # The l1 penalty, if the graph was selected from these data.
+    penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        for part in self.parts:
+            require_manageable(part.terms.shape[1], self.varying[part.terms[0]].sum(), self.design)
+        self.pseudo = [part for part in self.parts if self._needs_pseudo_likelihood(part)]
+        # Few responses: sum T by response first. Otherwise send each block its own rows of f.
+        few = len(self.design.matrix) <= MAX_SLICES
+        table, per_row = (
+            (self.design.matrix, self.design.groups) if few else (None, self.design.by_row)
+        )
+        function = partial(_sum_statistics, self.parts, len(self.terms), self.sample.names, table)
+        self.sums, self.log_base = self.sample.rows.reduce(function, per_row, self.sample.weights)
+        self.mean = self.sums[:, 0] / self.sample.n
+
+    def n_parameters(self, rank: int) -> int:
+        """The number of free parameters at this rank."""
+        count = rank * (int(self.varying.sum()) + self.design.matrix.shape[1] - 1 - rank)
+        for part in self.parts:
+            size = part.terms.size
+            count += size * (size + 3) // 2 if isinstance(part.family, Normal) else size
+        return count
+
+    def log_likelihood(self, coefficients: Array) -> float:
+        """The log-likelihood of the data alone, with no pseudo-observations."""
+        return self._plain.value(coefficients) + self.log_base
+
+    def search(self, strength: float, max_iter: int) -> RankSearch:
+        """The fits with ``strength`` pseudo-observations a class."""
+        start, n = np.zeros_like(self.sums), self.sample.n
+        for part in self.parts:
+            start[part.terms, 0] = part.family.start(
+                self._interior(part) / (self._trials(part).sum() / n)
+            )
+        likelihood = self._likelihood(strength) if strength else self._plain
+        if len(self.parts) == 1 and isinstance(self.parts[0].family, Normal):
+            return NormalSearch(likelihood.pieces[0], start, self.varying, n, max_iter)
+        states = sum(self._states(part) for part in self.parts)
+        costly = len(self.design.matrix) > MAX_SLICES or bool(self.pseudo) or states > _CHEAP_STATES
+        return RankSearch(likelihood, start, self.varying, n, max_iter, costly)
+
+    def regressions(self, part: Part) -> NodeRegressions:
+        """The logistic regressions of an Ising part."""
+        assert isinstance(part.family, Ising)
+        return node_regressions(self.sample, self.design, part.columns[0], part.family.edges)
+
+    @cached_property
+    def _plain(self) -> JointLikelihood:
+        return self._likelihood(0.0)
+
+    def _likelihood(self, strength: float) -> JointLikelihood:
+        matrix, n = self.design.matrix, self.sample.n
+        # Each response gets its leverage's worth, so that a class of any size gets `strength`.
+        extra = strength * self.design.sizes * (matrix**2).sum(axis=1) / n
+        sums = self.sums.copy()
+        pieces: list[Likelihood] = []
+        for part in self.parts:
+            family, terms = part.family, part.terms
+            if isinstance(family, Normal):
+                root = np.linalg.cholesky(covariance_of(self.assignment.details, part.columns[0]))
+                pieces.append(NormalLikelihood(terms[0], root, n + extra.sum(), sums))
+            elif part in self.pseudo:
+                pieces.append(PseudoLikelihood(self.regressions(part), terms[0], _RIDGE * strength))
+            else:
+                sums[terms] += self._interior(part)[..., None] * (extra @ matrix)
+                trials = self._trials(part)
+                sizes = trials + extra * trials.sum() / n
+                factors = [(family, terms)]
+                if isinstance(family, Ising):
+                    factors = [
+                        (own, terms[:, at]) for own, at in family.components(part.columns.size)
+                    ]
+                pieces += [GroupedLikelihood(own, at, matrix, sizes, sums) for own, at in factors]
+        return JointLikelihood(pieces)
+
+    def _interior(self, part: Part) -> Array:
+        return part.family.interior(self.mean[part.terms], self.sample.n)
+
+    def _trials(self, part: Part) -> Array:
+        """The number of draws of the family's cumulant at each response."""
+        totals, weights = self.assignment.details.totals, self.sample.weights
+        if totals is None or not isinstance(part.family, Multinomial):
+            return self.design.sizes
+        return np.bincount(self.design.groups, totals if weights is None else totals * weights)
+
+    def _states(self, part: Part) -> float:
+        """The work in one evaluation of an Ising part's exact likelihood."""
+        if not isinstance(part.family, Ising):
+            return 0
+        sizes = [len(at) - len(own.graph) for own, at in part.family.components(part.columns.size)]
+        if max(sizes) > _MAX_COMPONENT:
+            return np.inf
+        return len(self.design.matrix) * sum(2**size for size in sizes)
+
+    def _needs_pseudo_likelihood(self, part: Part) -> bool:
+        if not isinstance(part.family, Ising):
+            return False
+        if part.family.likelihood == "auto":
+            # With small components the exact likelihood is the cheaper one at any n.
+            small = 8 * len(self.design.matrix) * part.columns.size
+            return self._states(part) > max(_AFFORDABLE_STATES, small)
+        if part.family.likelihood == "exact" and self._states(part) > _MAX_STATES:
+            raise InputError(
+                "This graph has too many states for the exact likelihood: the limits are "
+                f"{_MAX_COMPONENT} connected columns and {_MAX_STATES:,.0f} states over all "
+                "distinct responses. Use likelihood='pseudo', a sparser graph, or basis='slices'."
+            )
+        return part.family.likelihood == "pseudo"
+
+
+def node_regressions(
+    sample: Sample, design: Design, columns: Array, edges: Array
+) -> NodeRegressions:
+    """The logistic regressions of these columns on one another."""
+    weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+    return NodeRegressions(sample.rows, columns, edges, design.by_row, weights)
+
+
+def require_manageable(n_terms: int, n_varying: int, design: Design) -> None:
+    """Refuse a family whose Hessian would be too large."""
+    coupled = n_terms + n_varying * (design.matrix.shape[1] - 1)
+    if coupled > MAX_COUPLED:
+        raise InputError(
+            f"One family has {n_terms:,} terms and {coupled:,} coefficients; the limit is "
+            f"{MAX_COUPLED:,} coefficients. Use fewer columns or a smaller basis of y, or for 0/1 "
+            "columns family='ising-sparse'."
+        )
+
+
+def _sum_statistics(
+    parts: Sequence[Part],
+    n_terms: int,
+    names: Sequence[str] | None,
+    table: Array | None,
+    block: Array,
+    design: Array,
+    weights: Array | None,
+) -> tuple[Array, float]:
+    """A block's sum of ``T (1, f)'`` and of ``log h``. With a ``table``, ``design`` indexes it."""
+    mass = np.ones(len(block)) if weights is None else weights
+    sums, log_base = np.zeros((n_terms, (design if table is None else table).shape[1])), 0.0
+    for part in parts:
+        x = part.draws(block, names)
+        statistics = part.family.statistics(x).reshape(len(block), -1)
+        if table is None:
+            sums[part.terms.ravel()] = statistics.T @ (design * mass[:, None])
+        else:
+            sums[part.terms.ravel()] = slice_sums(statistics, design, weights, len(table)).T @ table
+        base = np.asarray(part.family.log_base(x))
+        log_base += (mass @ base).sum() if base.ndim else base * mass.sum() * len(part.columns)
+    return sums, float(log_base)

@@ -1,0 +1,155 @@
+"""The graph of an Ising model, by l1-penalised pseudo-likelihood (after Cheng et al. 2014)."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from suffice.core.progress import track
+from suffice.core.typing import Array
+from suffice.objectives.families.pseudo import NodeRegressions
+from suffice.solvers.proximal import proximal_gradient, soft_threshold
+
+_FOLDS = 5
+_PATH = 0.75 ** np.arange(1, 25)
+_MAX_NEWTON_STEPS = 50
+# The slack in the optimality conditions, as a share of the penalty.
+_PATH_SLACK, _FINAL_SLACK = 0.05, 1e-4
+
+
+class LassoPath:
+    """Minimisers of ``-log PL / n + penalty * |coefficients|``, each started from the last.
+
+    The intercepts of the main effects are not penalised.
+    """
+
+    def __init__(self, regressions: NodeRegressions) -> None:
+        self.regressions = replace(
+            regressions, weights=regressions.weights / regressions.weights.sum()
+        )
+        n_nodes, q = len(regressions.columns), regressions.design.shape[1]
+        self.coefficients = np.zeros((n_nodes + len(regressions.edges), q))
+        self.penalised = np.ones(self.coefficients.shape, dtype=bool)
+        self.penalised[:n_nodes, 0] = False
+        self._gradient = np.zeros_like(self.coefficients)
+        self.converged = True
+
+    def largest_penalty(self) -> float:
+        """The least penalty at which nothing is selected. Call it before any other fit."""
+        self.solve(1e3, slack=1e-9)
+        return float(np.abs(self._gradient[self.penalised]).max())
+
+    def solve(self, penalty: float, slack: float = _FINAL_SLACK) -> Array:
+        """Proximal Newton steps on the coefficients that are non-zero or want to be."""
+        costs, tolerance = penalty * self.penalised, slack * penalty
+        point, value = self.coefficients, self.regressions.value(self.coefficients)
+        self.converged = False
+        for _ in range(_MAX_NEWTON_STEPS):
+            working = (point != 0) | (np.abs(self._gradient) >= costs)
+            self._gradient, nodes = self.regressions.derivatives(point, working)
+            violation = np.abs(
+                np.where(
+                    point,
+                    self._gradient - costs * np.sign(point),
+                    soft_threshold(self._gradient, costs),
+                )
+            )
+            if violation.max() < tolerance:
+                self.converged = True
+                break
+            step = np.zeros_like(point)
+            step[working] = _newton_step(
+                point, self._gradient, nodes, working, costs, tolerance / 3
+            )
+            objective = value - np.vdot(costs, np.abs(point))
+            for length in 0.5 ** np.arange(30):
+                trial = point + length * step
+                value = self.regressions.value(trial)
+                if value - np.vdot(costs, np.abs(trial)) >= objective - 1e-12:
+                    break
+            point = trial
+        self.coefficients = point
+        return point
+
+
+def sparse_coefficients(
+    regressions: NodeRegressions, penalty: float | None, most: int, rng: np.random.Generator
+) -> tuple[LassoPath, float]:
+    """The fit at the penalty given or, if None, cross-validated; and that penalty.
+
+    Cross-validation stops short of graphs whose refit has over ``most`` coefficients.
+    """
+    path = LassoPath(regressions)
+    penalties = path.largest_penalty() * _PATH
+    if penalty is None:
+        penalty = _cross_validate(regressions, penalties, most, rng)
+    for larger in penalties[penalties > penalty]:
+        path.solve(larger, _PATH_SLACK)
+    path.solve(penalty)
+    return path, penalty
+
+
+def _cross_validate(
+    regressions: NodeRegressions, penalties: Array, most: int, rng: np.random.Generator
+) -> float:
+    """The largest penalty whose held-out score is within a standard error of the best."""
+    n = len(regressions.weights)
+    folds = rng.permutation(n) % min(_FOLDS, n)
+    held_out = [folds == fold for fold in range(folds.max() + 1)]
+    paths = [LassoPath(regressions.subset(~mask)) for mask in held_out]
+    tests = [regressions.subset(mask) for mask in held_out]
+    scores: list[Array] = []
+    for penalty in track(penalties, "Choosing the penalty"):
+        fits = [path.solve(penalty, _PATH_SLACK) for path in paths]
+        size = max(
+            fit.any(axis=1).sum() + fit[:, 1:].any(axis=1).sum() * (fit.shape[1] - 1)
+            for fit in fits
+        )
+        if scores and size > most:
+            break
+        scores.append(
+            np.array(
+                [
+                    test.value(fit) / test.weights.sum()
+                    for test, fit in zip(tests, fits, strict=True)
+                ]
+            )
+        )
+        if len(scores) > 1 and scores[-1].mean() < scores[-2].mean():
+            break
+    means = np.mean(scores, axis=1)
+    error = scores[means.argmax()].std(ddof=1) / np.sqrt(len(paths))
+    return float(penalties[np.argmax(means >= means.max() - error)])
+
+
+def _newton_step(
+    point: Array,
+    gradient: Array,
+    nodes: list[tuple[Array, Array]],
+    working: Array,
+    costs: Array,
+    tolerance: float,
+) -> Array:
+    """The step in the working coefficients that is best for the quadratic expansion."""
+    place = np.cumsum(working) - 1
+    rows = np.concatenate([place[own].repeat(len(own)) for own, _ in nodes])
+    columns = np.concatenate([np.tile(place[own], len(own)) for own, _ in nodes])
+    curvature = coo_array(
+        (np.concatenate([matrix.ravel() for _, matrix in nodes]), (rows, columns))
+    ).tocsr()
+    # In these units every coefficient has curvature 1, which keeps rare columns from stalling.
+    unit = 1 / np.sqrt(curvature.diagonal() + 1e-8)
+    start, pull, prices = point[working] / unit, gradient[working] * unit, costs[working] * unit
+
+    def smooth(scaled: Array) -> tuple[float, Array]:
+        move = scaled - start
+        bend = unit * (curvature @ (unit * move))
+        return move @ (bend / 2 - pull), bend - pull
+
+    result = proximal_gradient(
+        smooth,
+        lambda values, step: soft_threshold(values, step * prices),
+        start,
+        tol=tolerance * unit.min(),
+    )
+    return result.point * unit - point[working]

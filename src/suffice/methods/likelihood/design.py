@@ -1,0 +1,77 @@
+"""The basis of y on which the elliptical and exponential-family models regress X."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from suffice.core.parameters import check_choice, check_number, is_auto
+from suffice.core.typing import Array
+from suffice.data.sample import Sample
+from suffice.data.slicing import Response
+from suffice.objectives.bases import BASES, MAX_DEGREE, response_basis
+
+
+@dataclass(frozen=True)
+class Design:
+    """``(1, f)`` at each distinct response, with f whitened, and each row's place among them.
+
+    ``f = raw @ map``, where ``raw`` holds the centred functions of y that ``names`` lists.
+    """
+
+    matrix: Array
+    sizes: Array
+    groups: Array
+    map: Array
+    names: list[str]
+
+    @property
+    def n_functions(self) -> int:
+        """The length of f."""
+        return self.matrix.shape[1] - 1
+
+    @cached_property
+    def by_row(self) -> Array:
+        """``(1, f)`` for each row."""
+        return self.matrix[self.groups]
+
+
+def check_basis(basis: Any, degree: Any) -> None:
+    """Refuse a bad ``basis`` or ``degree``."""
+    check_choice("basis", basis, ("auto", *BASES))
+    check_number("degree", degree, 1, MAX_DEGREE, integer=True, auto=True)
+
+
+def make_design(sample: Sample, response: Response, basis: str, degree: Any) -> Design:
+    """Indicators for classes; else by default a cubic in the rank of y, or y's several columns."""
+    several = sample.y.ndim == 2
+    if response.kind == "classes":
+        basis = "slices"
+    elif is_auto(basis):
+        basis = "polynomial" if several else "ranks"
+    if is_auto(degree):
+        degree = 1 if several and basis == "polynomial" else 3
+    if basis == "slices":
+        distinct, groups = np.arange(response.n_slices), response.codes
+    elif several:
+        distinct, groups = np.unique(sample.y, axis=0, return_inverse=True)
+    elif response.labels is not None and sample.labels is None:
+        distinct, groups = response.labels, response.codes
+    else:
+        distinct, groups = np.unique(sample.y, return_inverse=True)
+    groups = groups.ravel()
+    sizes = np.bincount(groups, sample.weights).astype(float)
+    functions = response_basis(distinct, sizes, basis, degree)
+    names = functions.names
+    if basis == "slices":
+        labels = (
+            [f"slice {code + 1}" for code in distinct]
+            if response.labels is None
+            else response.labels
+        )
+        names = [
+            f"y={label:g}" if isinstance(label, float) else f"y={label}" for label in labels[1:]
+        ]
+    matrix = np.column_stack([np.ones(len(sizes)), functions.values])
+    return Design(matrix, sizes, groups, functions.map, names)
