@@ -1,16 +1,17 @@
 """Directions that maximise the marginal likelihood of a Gaussian-process link."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from suffice.core.errors import warn_unconverged
+from suffice.core.errors import InputError, warn_unconverged
 from suffice.core.parameters import check_number, generator
 from suffice.core.threads import single_threaded
 from suffice.core.typing import Array, Components, Seed
+from suffice.data.rows import mask_of
 from suffice.data.sample import Sample
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits, Unweighted
@@ -23,7 +24,16 @@ from suffice.methods.problem import Problem, prepare
 from suffice.methods.summary import Summary
 
 _MAX_SELECTED = 8
+_MAX_COLUMNS = 1000
 _WILD_SCORE = 10.0
+
+
+class Solution(NamedTuple):
+    """The winning fit, with the rows of the training set that it used."""
+
+    training: Training
+    fit: Round
+    used: Array
 
 
 class GaussianProcessReduction(Unweighted, LinearReduction):
@@ -37,7 +47,7 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
     Parameters
     ----------
     n_components : int or "auto"
-        "auto" adds directions, up to 8, while each raises the log evidence by 3.
+        "auto" adds directions, up to 8, while each raises the log evidence by 4.
     response : {"auto", "ordered", "classes"}
     max_rows : int
         With more rows than this, the directions are fitted to a sample of about this size.
@@ -51,6 +61,8 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
     dimension_ : int
     likelihood_ : str
         The winning likelihood, in words.
+    log_evidence_ : float
+        Its log Bayes factor against independence.
     trials_ : DataFrame
         The best start for each dimension and likelihood, with its log evidence against
         independence.
@@ -111,38 +123,43 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
         return Training.of(problem, self.max_rows, generator(self.random_state))
 
     def _fit(self, sample: Sample) -> None:
+        self._solve(sample)
+
+    def _solve(self, sample: Sample) -> Solution:
+        """Set the fitted attributes, and return the winning fit, which holds the rows."""
+        if sample.rows.shape[1] > _MAX_COLUMNS:
+            raise InputError(
+                f"X has {sample.rows.shape[1]:,} columns, and this method's limit is "
+                f"{_MAX_COLUMNS:,}. Use AutoReduction."
+            )
         problem = self._prepare(sample)
         self._note_scarce_rows(problem)
-        given = self._requested(
-            problem.rank, f", the rank of X (n_features = {self.n_features_in_})."
-        )
+        why = f", the rank of X (n_features = {self.n_features_in_})."
+        given = self._requested(problem.rank, why)
         training = self._training(problem)
         with single_threaded():
             search = Search(training)
             dimension = given or search.select(min(problem.rank, _MAX_SELECTED))
             fit, used = search.finish(max(dimension, 1))
-            self._record_search(search, fit.model, used)
-            basis = self._final_basis(training, fit, used, dimension)
+        self._record_search(search, fit.model, used)
         self._record_slices(problem)
+        self.log_evidence_ = search.evidence[dimension]
         self._set_dimension(given or _selection(dimension, search))
         if dimension and not fit.model.converged:
             warn_unconverged(type(self).__name__, "The data may not support this many components.")
 
+        basis = search.averaged(fit.model)
         indices = training.Z @ basis
         basis = basis @ ordering(indices[used], training.codes[used])
         wild = np.abs(indices).max(axis=1) > _WILD_SCORE
         wild[used] = False
         if wild.any():
             # One such row would set the scale of the scores by itself.
-            keep = np.ones(len(sample.y), dtype=bool)
-            keep[training.positions[wild]] = False
+            keep = ~mask_of(training.positions[wild], len(sample.y))
             problem = prepare(sample.subset(keep), problem.response.take(np.flatnonzero(keep)))
         directions = training.whitening.matrix @ basis
         self._set_components(problem, coordinates(directions, problem.whitening))
-
-    def _final_basis(self, training: Training, fit: Round, used: Array, dimension: int) -> Array:
-        """The whitened basis to report, given the winning fit."""
-        return fit.model.basis
+        return Solution(training, fit, used)
 
     def _record_search(self, search: Search, model: IndexModel, used: Array) -> None:
         self.likelihood_ = model.name
@@ -161,15 +178,17 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
 
     def _describe(self) -> Summary:
         summary = super()._describe()
-        if hasattr(self, "likelihood_"):
-            left_out, rows = len(self.outliers_), f"{self.n_rows_:,}"
-            if self.n_rows_used_ + left_out < self.n_rows_:
-                rows += f" (directions fitted to a sample of {self.n_rows_used_:,})"
-            summary.facts["Rows"] = rows + f" ({left_out:,} outlying rows left out)" * (
-                left_out > 0
-            )
-            summary.facts["Likelihood"] = self.likelihood_
+        summary.facts["Rows"] = describe_rows(self.n_rows_, self.n_rows_used_, len(self.outliers_))
+        summary.facts["Likelihood"] = self.likelihood_
         return summary
+
+
+def describe_rows(n_rows: int, n_used: int, n_outliers: int) -> str:
+    """How many rows there were, and how many the fit sampled or left out."""
+    text = f"{n_rows:,}"
+    if n_used + n_outliers < n_rows:
+        text += f" (directions fitted to a sample of {n_used:,})"
+    return text + f" ({n_outliers:,} outlying left out)" * (n_outliers > 0)
 
 
 def _selection(dimension: int, search: Search) -> DimensionSelection:

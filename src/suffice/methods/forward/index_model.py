@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from suffice.core.typing import Array
-from suffice.methods.forward.likelihoods import Likelihood, Student
+from suffice.methods.forward.likelihoods import Classes, Likelihood, Student
 from suffice.methods.forward.surface import (
     CONSTANT_VARIANCE,
     Prior,
@@ -137,7 +137,7 @@ class Round:
         self.surfaces.append(surface)
         if law.has_scale:
             # Residuals are smaller than the noise by what the surface and the directions fitted.
-            leverage = np.minimum(leverage + surface.leverage[0], 0.98)
+            leverage = np.minimum(leverage + surface.leverage.sum(axis=0), 0.98)
             if isinstance(law, Student):
                 law = law.with_best_tails(surface.values, log_scale, leverage)
             score, weights = law.scale_terms(surface.values, log_scale, leverage)
@@ -164,7 +164,7 @@ class Round:
         self.slope = -(pull @ (outside @ basis).T).ravel()
         for surface in self.surfaces:
             gradients = surface.gradients()
-            if len(gradients) > 1:
+            if len(gradients) > 1 and isinstance(self.model.law, Classes):
                 # Only differences between the logits of the classes matter.
                 chances = np.exp(surface.values - surface.values.max(axis=0))
                 gradients -= np.einsum("kn,knd->nd", chances / chances.sum(axis=0), gradients)
@@ -185,7 +185,7 @@ class Round:
 
     def direction_leverage(self) -> Array:
         """What fitting the directions adds to each row's leverage on the location."""
-        return np.sum((self.free_columns()[0] @ self.factor.T) ** 2, axis=1)
+        return np.sum((self.free_columns() @ self.factor.T) ** 2, axis=(0, 2))
 
     def displacement(self, step: Array) -> Array:
         """The (p, d) change of basis for a step measured in posterior standard deviations."""
@@ -257,7 +257,7 @@ def null_evidence(law: Likelihood) -> float:
     log_scale = np.zeros(location.shape[1])
     for _ in range(8 if law.has_scale else 0):
         terms = law.terms(location, log_scale)
-        location = location + terms.score.sum() / terms.weights.sum()
+        location = location + (terms.score.sum(axis=1) / terms.weights.sum(axis=1))[:, None]
         if isinstance(law, Student):
             law = law.with_best_tails(location, log_scale, np.zeros_like(log_scale))
         score, weights = law.scale_terms(location, log_scale, np.zeros_like(log_scale))

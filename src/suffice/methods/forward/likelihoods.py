@@ -12,6 +12,8 @@ from scipy import special
 from suffice.core.typing import Array
 
 _DEGREES = np.array([1.0, 1.5, 2.2, 3.2, 5.0, 8.0, 15.0, 1000.0])
+# Log odds vary more than a standardised y, whose prior they share.
+_ODDS_SCALE = 3.0
 
 
 class Terms(NamedTuple):
@@ -115,6 +117,48 @@ class Student:
 def _t_log_density(squares: Array, degrees: Array | float) -> Array:
     constant = -special.betaln(degrees / 2, 0.5) - 0.5 * np.log(degrees)
     return constant - (degrees + 1) / 2 * np.log1p(squares / degrees)
+
+
+@dataclass(frozen=True)
+class Branches:
+    """Two normal regressions, and a third surface for the odds between them."""
+
+    values: Array
+    offsets: Array
+    rounding: Array
+    name = key = "two branches of y"
+    has_scale = True
+    typical_variance = 1.0
+
+    def take(self, rows: Array) -> "Branches":
+        return Branches(self.values[rows], self.offsets[rows], self.rounding[rows])
+
+    def initial(self) -> Array:
+        levels = np.append(np.quantile(self.values, [0.2, 0.8]), 0)
+        return np.repeat(levels[:, None], len(self.values), axis=1)
+
+    def _split(self, location: Array, log_scale: Array) -> tuple[Array, Array, Array]:
+        """Each row's log density, and each branch's share of it and squared residual."""
+        squares = ((self.values - location[:2]) ** 2 + self.rounding) * np.exp(-2 * log_scale)
+        joint = special.log_expit(_ODDS_SCALE * location[2] * [[-1], [1]]) - squares / 2
+        logs = np.logaddexp(joint[0], joint[1])
+        return logs - log_scale - 0.5 * np.log(2 * np.pi), np.exp(joint - logs), squares
+
+    def terms(self, location: Array, log_scale: Array) -> Terms:
+        logs, shares, _ = self._split(location, log_scale)
+        chance = special.expit(_ODDS_SCALE * location[2])
+        surprise = shares[1] - chance
+        precisions = shares * np.exp(-2 * log_scale)
+        score = np.vstack([precisions * (self.values - location[:2]), _ODDS_SCALE * surprise])
+        curvature = _ODDS_SCALE**2 * np.maximum(chance * (1 - chance), np.abs(surprise) / 6)
+        return Terms(logs + self.offsets, score, np.vstack([precisions, curvature]) + 1e-6)
+
+    def scale_terms(
+        self, location: Array, log_scale: Array, leverage: Array
+    ) -> tuple[Array, Array]:
+        _, shares, squares = self._split(location, log_scale)
+        score = np.sum(shares * squares, axis=0) - 1 + leverage
+        return score, 2 + 0.7 * np.maximum(score - 1, 0)
 
 
 @dataclass(frozen=True)

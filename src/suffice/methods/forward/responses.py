@@ -4,10 +4,10 @@ import numpy as np
 from scipy import special
 
 from suffice.core.typing import Array
-from suffice.methods.forward.likelihoods import Classes, Likelihood, Ordinal, Student
+from suffice.methods.forward.likelihoods import Branches, Classes, Likelihood, Ordinal, Student
 
 _HEAVY_TIE_SHARE = 0.15
-_N_SLICES = 5
+_MOST_SLICES = 8
 _GRID = 256
 
 
@@ -18,7 +18,8 @@ def plausible_likelihoods(y: Array, *, classes: bool) -> list[Likelihood]:
         return [Classes.of(codes, "logit of the classes")]
     shares = counts / len(y)
     edges = np.concatenate([[0], np.cumsum(shares)])
-    slices = np.unique((_N_SLICES * (edges[:-1] + shares / 2)).astype(int), return_inverse=True)[1]
+    n_slices = np.clip(np.sqrt(len(y)) // 2, 3, _MOST_SLICES)
+    slices = np.unique((n_slices * (edges[:-1] + shares / 2)).astype(int), return_inverse=True)[1]
     sliced = Classes.of(slices[codes], "logit of the slices")
     if shares.max() > _HEAVY_TIE_SHARE and counts.max() > 2:
         cuts = np.concatenate([[-30], special.ndtri(edges[1:-1]), [30]])
@@ -33,14 +34,15 @@ def plausible_likelihoods(y: Array, *, classes: bool) -> list[Likelihood]:
         rounding = np.minimum(slopes * gaps, 1) ** 2 / 12 + 1e-7
         return Student(transform, values, np.log(slopes) - log_marginal, rounding)
 
+    raw = student("y", standard, slope)
     laws: list[Likelihood] = [
         student("normal scores of y", scores, np.exp(log_slope) * slope),
-        student("y", standard, slope),
+        raw,
     ]
     if levels[0] > 0 and levels[-1] > 5 * levels[0]:
         logs, log_scale = _standardise(np.log(y))
         laws.append(student("log y", logs, log_scale / y))
-    return [*laws, sliced]
+    return [*laws, Branches(raw.values, raw.offsets, raw.rounding), sliced]
 
 
 def _standardise(y: Array) -> tuple[Array, float]:

@@ -9,16 +9,18 @@ import pandas as pd
 from suffice.core.typing import Array
 from suffice.data.pilot import pilot_indices
 from suffice.methods.forward.index_model import IndexModel, Round, null_evidence, refine
-from suffice.methods.forward.starts import Starts, residual_directions
+from suffice.methods.forward.starts import Starts, leading, residual_directions
 from suffice.methods.forward.training import Training
 
 # The evidence that a further direction must add. Searching many starts finds some in noise.
-MARGIN = 3.0
+MARGIN = 4.0
 _SEARCH_ROWS = 1000
 _SCREENING_STEPS = 5
 _FINALISTS = 3
 _STEPS = 30
 _MANY_DIRECTIONS = 4
+# Laplace's evidence is rough, so rivals are averaged at a raised temperature.
+_TEMPERATURE = 3.0
 
 
 class Search:
@@ -154,6 +156,21 @@ class Search:
         while len(self.best) < dimension:
             self.grow()
         return settle(self.training, self.best[dimension - 1])
+
+    def averaged(self, winner: IndexModel) -> Array:
+        """The basis nearest to the mean projection of the winner and its close rivals.
+
+        With few rows, several optima and likelihoods fit about equally well.
+        """
+        if self.sampled:
+            return winner.basis
+        d = winner.dimension
+        models = _distinct(_best_first(model for model in self.tried if model.dimension == d))
+        projection = winner.basis @ winner.basis.T
+        for rival in models[1:]:
+            deficit = (models[0].evidence - rival.evidence) / _TEMPERATURE
+            projection += max(np.exp(-deficit) - 0.02, 0) * rival.basis @ rival.basis.T
+        return leading(projection)[:, :d]
 
 
 def settle(training: Training, model: IndexModel) -> tuple[Round, Array]:

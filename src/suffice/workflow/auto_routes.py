@@ -1,0 +1,193 @@
+"""The candidates that AutoReduction fits, for each shape of data."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+
+from suffice.core.errors import InputError
+from suffice.core.parameters import is_auto
+from suffice.core.typing import Array
+from suffice.data.rows import ArrayRows
+from suffice.data.sample import Sample
+from suffice.methods.forward.gaussian_process import GaussianProcessReduction, Solution
+from suffice.methods.forward.surface import even_rows
+from suffice.methods.linear import LinearReduction
+from suffice.methods.moments.directional import DirectionalRegression
+from suffice.methods.moments.sir import SlicedInverseRegression
+from suffice.methods.problem import MAX_COLUMNS
+from suffice.methods.wide.sir import SparseSlicedInverseRegression
+from suffice.workflow.auto_rivals import judge
+
+# A forward step is cubic in the columns.
+_FORWARD_COLUMNS = 250
+_FEWEST_WIDE = 12
+_NEIGHBOUR_CORRELATION = 0.97
+
+
+@dataclass
+class Candidate:
+    """A fitted method, its log evidence against independence, and why it would win.
+
+    ``scores`` holds the components to report, which may refine the estimator's. ``columns`` are
+    the columns of X that ``scores`` was fitted to, if not all.
+    """
+
+    estimator: LinearReduction
+    scores: LinearReduction
+    evidence: float
+    reason: str
+    trials: pd.DataFrame
+    caught: list[warnings.WarningMessage] = field(default_factory=list)
+    columns: Array | None = None
+    eligible: bool = True
+
+
+class Routes:
+    """Fits candidates to one sample, with the parameters that the user gave."""
+
+    def __init__(self, sample: Sample, parameters: dict[str, Any]) -> None:
+        self.sample, self.parameters = sample, parameters
+
+    def candidates(self) -> Iterator[Candidate]:
+        """Those that suit the numbers of rows and columns."""
+        n, p = self.sample.rows.shape
+        scarce = min(n, p) >= _FEWEST_WIDE and n < (3 if p <= _FORWARD_COLUMNS else 10) * p
+        dense_fits = n >= 1.5 * p + 1 and p <= MAX_COLUMNS
+        if scarce and self._looks_like_curves():
+            yield self._curves()
+            return
+        if scarce or p > MAX_COLUMNS:
+            yield self._sparse()
+            if not dense_fits:
+                return
+        if p <= _FORWARD_COLUMNS:
+            yield from self._forward()
+        else:
+            yield from self._inverse()
+
+    def _forward(self) -> Iterator[Candidate]:
+        forward = self._make(GaussianProcessReduction)
+        solution, caught = self._fit(forward, self.sample)
+        reason = f"Of the models tried, {forward.likelihood_} had the most evidence."
+        trials = forward.trials_.assign(method=type(forward).__name__)
+        yield Candidate(forward, forward, forward.log_evidence_, reason, trials, caught)
+        if forward.dimension_ and _is_classes(solution):
+            yield from self._rivals(forward, solution)
+
+    def _rivals(self, forward: GaussianProcessReduction, solution: Solution) -> Iterator[Candidate]:
+        d, (n, p) = forward.dimension_, (len(solution.used), solution.training.Z.shape[1])
+        rivals: list[tuple[type[LinearReduction], str]] = []
+        if d < forward.n_slices_:
+            rivals.append((SlicedInverseRegression, "one covariance"))
+        if d == p or n < 2 * p:
+            return
+        sample = self.sample.take(np.sort(solution.training.positions[solution.used]))
+        for method, covariance in rivals:
+            rival = self._make(method, n_components=d, response="classes")
+            _, caught = self._fit(rival, sample)
+            shared = method is SlicedInverseRegression
+            verdict = judge(solution, rival.components_, shared_covariance=shared)
+            model = f"normal classes, {covariance}"
+            evidence = forward.log_evidence_ + verdict.advantage
+            reason = (
+                f"The model of {model} had more evidence than any forward fit, and its "
+                "directions agree with the best of those."
+            )
+            model += "" if verdict.agrees else " (disagrees with the forward fit)"
+            trials = _trial(rival, model, evidence)
+            yield Candidate(rival, rival, evidence, reason, trials, caught, eligible=verdict.agrees)
+
+    def _inverse(self) -> Iterator[Candidate]:
+        n, p = self.sample.rows.shape
+        for method in (SlicedInverseRegression, DirectionalRegression):
+            inverse = self._make(method)
+            try:
+                _, caught = self._fit(inverse, self.sample)
+            except InputError:
+                # SIR cannot give as many components as there are classes. Other faults recur.
+                if method is DirectionalRegression:
+                    raise
+                continue
+            link = self._link(self.sample.rows.map(inverse._project), inverse.n_components_)
+            # The directions' Occam factor, were the signal about as strong as the noise.
+            evidence = link.log_evidence_ - link.n_components_ * p / 2 * (1 + np.log1p(n / p))
+            evidence = evidence if inverse.dimension_ else -np.inf
+            reason = f"{p:,} columns are too many for a forward fit; this had the most evidence."
+            trials = _trial(inverse, "slices", evidence)
+            yield Candidate(inverse, inverse, evidence, reason, trials, caught)
+
+    def _sparse(self) -> Candidate:
+        n, p = self.sample.rows.shape
+        sample = self.sample
+        if not sample.rows.in_memory:
+            sample = replace(sample, rows=ArrayRows(sample.rows.to_array()))
+        sparse = self._make(SparseSlicedInverseRegression)
+        _, caught = self._fit(sparse, sample)
+        columns = np.flatnonzero(sparse.support_)
+        reason = (
+            f"{n:,} rows are too few for all {p:,} columns, so SparseSlicedInverseRegression "
+            f"selected {len(columns)}"
+        )
+        if not len(columns):
+            trials = _trial(sparse, "no column", 0.0)
+            return Candidate(sparse, sparse, 0.0, reason + ".", trials, caught)
+        selected = sample.rows.map(lambda block: block[:, columns])
+        wanted = self.parameters["n_components"]
+        link = self._link(selected, wanted if is_auto(wanted) else sparse.n_components_)
+        subsets = gammaln(p + 1) - gammaln(len(columns) + 1) - gammaln(p - len(columns) + 1)
+        evidence = link.log_evidence_ - subsets
+        trials = _trial(sparse, f"{len(columns)} columns, {link.likelihood_}", evidence)
+        if not link.dimension_:
+            return Candidate(sparse, sparse, evidence, reason + ".", trials, caught)
+        reason += ", and a Gaussian process refined their weights."
+        trials["dimension"] = link.dimension_
+        return Candidate(sparse, link, evidence, reason, trials, caught, columns)
+
+    def _curves(self) -> Candidate:
+        raise NotImplementedError
+
+    def _looks_like_curves(self) -> bool:
+        """Whether neighbouring columns nearly coincide, and more so than distant ones."""
+        return False
+        X = self.sample.rows.take(even_rows(len(self.sample.rows), 100))
+        X = X - X.mean(axis=0)
+        X = X / np.maximum(np.linalg.norm(X, axis=0), 1e-300)
+        near, far = (
+            np.median(np.sum(X[:, lag:] * X[:, :-lag], axis=0)) for lag in (1, X.shape[1] // 4)
+        )
+        return bool(near > _NEIGHBOUR_CORRELATION and 1 - near < (1 - far) / 3)
+
+    def _link(self, X: Array, n_components: Any) -> GaussianProcessReduction:
+        """A forward fit to a few columns or scores."""
+        link = self._make(GaussianProcessReduction, n_components=n_components)
+        self._fit(link, replace(self.sample, rows=ArrayRows(X), names=None))
+        return link
+
+    def _make(self, method: Any, **overrides: Any) -> Any:
+        estimator = method()
+        shared = {key: value for key, value in self.parameters.items() if key in vars(estimator)}
+        return estimator.set_params(**shared | overrides)
+
+    def _fit(self, estimator: Any, sample: Sample) -> tuple[Any, list[warnings.WarningMessage]]:
+        """Fit to validated data. Warnings are held back, as only the winner's matter."""
+        estimator.notes_, estimator.n_rows_ = [], len(sample.rows)
+        estimator.n_features_in_ = sample.rows.shape[1]
+        if sample.names is not None:
+            estimator.feature_names_in_ = np.array(sample.names, dtype=object)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            return getattr(estimator, "_solve", estimator._fit)(sample), caught
+
+
+def _is_classes(solution: Solution) -> bool:
+    return len(solution.training.laws) == 1
+
+
+def _trial(estimator: LinearReduction, model: str, evidence: float) -> pd.DataFrame:
+    row = {"method": type(estimator).__name__, "dimension": estimator.dimension_, "model": model}
+    return pd.DataFrame([row | {"start": "", "log_evidence": evidence}])
