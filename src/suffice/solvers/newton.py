@@ -53,7 +53,7 @@ def minimise_batch(batch: Batch, start: Array, which: Array, max_iter: int) -> B
         lengths = np.sqrt(_dot(steps, steps))
         errors = lengths
         if not batch.cheap_hessians and result.n_iter > 1:
-            rates = lengths / last
+            rates = lengths / (last + 1e-300)
             # The step about to be taken removes most of the remaining error.
             errors = lengths * np.clip(2 * rates, 0.05, 1)
             slow = (rates > _SLOW) & (errors > batch.tolerances(points, which))
@@ -90,7 +90,10 @@ def _dot(first: Array, second: Array) -> Array:
 
 
 def _newton_steps(hessians: Array, gradients: Array) -> Array:
-    return -np.linalg.solve(hessians, gradients[:, :, None])[:, :, 0]
+    try:
+        return -np.linalg.solve(hessians, gradients[:, :, None])[:, :, 0]
+    except np.linalg.LinAlgError:  # one enormous curvature has rounded the others away
+        return -(np.linalg.pinv(hessians) @ gradients[:, :, None])[:, :, 0]
 
 
 def _update(hessians: Array, moves: Array, changes: Array) -> None:
@@ -119,30 +122,31 @@ def _search(
     low = np.stack([np.zeros(len(steps)), values, slopes])
     high = np.stack([sizes, new_values, _dot(new_gradients, steps)])
     open_ = open_[~(high[2, open_] <= 0)]
-    for _ in range(_MAX_TRIALS):
+    for attempt in range(_MAX_TRIALS):
         if not len(open_):
             break
-        sizes[open_] = _interpolate(low[:, open_], high[:, open_])
+        sizes[open_] = _interpolate(low[:, open_], high[:, open_], corner=attempt % 2 == 1)
         trial = points[open_] + sizes[open_, None] * steps[open_]
         new_values[open_], new_gradients[open_] = batch.evaluate(trial, which[open_])
         found = np.stack([sizes, new_values, _dot(new_gradients, steps)])
         short = found[2, open_] <= 0
         low[:, open_[short]] = found[:, open_[short]]
         high[:, open_[~short]] = found[:, open_[~short]]
-        flat = np.abs(found[2]) <= -0.25 * slopes
+        flat = np.abs(found[2]) <= -0.5 * slopes
         open_ = open_[~(flat & ((found[2] <= 0) | (new_values <= values + noise)))[open_]]
     return steps * sizes[:, None], new_values, new_gradients
 
 
-def _interpolate(low: Array, high: Array) -> Array:
+def _interpolate(low: Array, high: Array, corner: bool) -> Array:
     """Where the slope is 0, between two (size, value, slope) triples.
 
     The model is straight at one end and quadratic at the other, which is exact both for a
-    quadratic and for a row that crosses the margin on the way.
+    quadratic and for a row that crosses the margin on the way. It creeps towards a sharp
+    ``corner``, for which the meeting point of the two tangents is exact.
     """
     span, rise = high[0] - low[0], high[2] - low[2]
     with np.errstate(all="ignore"):
         bend = np.clip((high[2] - (high[1] - low[1]) / span) / rise, 0.02, 0.98)
         first, last = np.maximum(2 * bend - 1, 0), np.minimum(2 * bend, 1)
-        fraction = first - (last - first) * low[2] / rise
+        fraction = bend if corner else first - (last - first) * low[2] / rise
     return low[0] + span * np.clip(np.nan_to_num(fraction, nan=0.1), 1e-3, 0.999)

@@ -6,10 +6,10 @@ from typing import cast
 import numpy as np
 
 from suffice.core.typing import Array
-from suffice.methods.svm.objective import Block, Settings, StreamedObjective
+from suffice.methods.svm.objective import Block, Objective, Settings
 from suffice.objectives.losses import Hinge
 from suffice.solvers.interior_point import minimise_hinges
-from suffice.solvers.newton import BatchResult
+from suffice.solvers.newton import BatchResult, minimise_batch
 
 
 def band_size(n_unknowns: int) -> int:
@@ -28,24 +28,74 @@ def solve_block(block: Block, start: Array, max_iter: int) -> BatchResult:
     return _solve(block.settings, design, targets, weights[machines, kept], start, max_iter)
 
 
-def band_limits(objective: StreamedObjective, points: Array, which: Array) -> Array:
-    """How far from the margin each machine's band reaches on either side, (2, machines)."""
-    size = band_size(points.shape[1])
-
-    def merge(first: Array, second: Array) -> Array:
-        return _smallest(np.concatenate([first, second], axis=2), size)
-
-    return objective.reduce(partial(_nearest, points, size), which, merge).max(axis=2)
-
-
-def finish(
-    objective: StreamedObjective, points: Array, which: Array, limits: Array, max_iter: int
+def solve_many_rows(
+    objective: Objective, pilot: Block, n_rows: int, start: Array, max_iter: int
 ) -> BatchResult:
+    """Narrow a smoothing of the corner until few rows lie in it, then finish exactly on those.
+
+    Ties, or a normal that is exactly 0, keep many rows on the margin. The smoothing then goes
+    on narrowing until its effect, which is proportional to its width, is negligible.
+    """
+    loss, widths = objective.settings.loss, objective.settings.widths
+    result = BatchResult(start, np.zeros(len(start), bool), 0)
+    # Smoothing over m rows moves the margin past about sqrt(m k) of them; the band must hold those.
+    few = band_size(start.shape[1]) ** 2 / (1.2 * start.shape[1])
+    counts = _count_smoothed(start, pilot) * (n_rows / len(pilot.design))
+    widths *= np.clip(few / (counts + 1), 0.3, 1)
+    drifts = np.zeros_like(start)
+    objective.slack = 0.15
+
+    def advance(which: Array) -> None:
+        stage = minimise_batch(objective, result.points[which], which, max_iter)
+        result.points[which], result.converged[which] = stage.points, stage.converged
+        result.n_iter += stage.n_iter
+        counts[which] = objective.reduce(partial(_count_smoothed, stage.points), which)
+
+    def narrow(which: Array, vanishing: Array) -> None:
+        points, width = result.points[which], widths[which]
+        factor = np.where(vanishing, 0.02, np.clip(0.8 * few / (counts[which] + 1), 0.1, 0.3))
+        # A vanishing normal heads for w = 0 and b = +-1; the others keep their course.
+        limits = points - width[:, None] * drifts[which]
+        limits[vanishing] = np.round(points[vanishing])
+        result.points[which] = limits + factor[:, None] * (points - limits)
+        widths[which] *= factor
+        advance(which)
+        drifts[which] = (result.points[which] - points) / (widths[which] - width)[:, None]
+
+    unsolved = np.arange(len(start))
+    advance(unsolved)
+    while len(unsolved):
+        crowded = unsolved
+        while len(
+            crowded := crowded[(counts[crowded] > few) & (widths[crowded] > loss.final_width)]
+        ):
+            sizes = np.linalg.norm(result.points[crowded, :-1], axis=1)
+            slopes = np.linalg.norm(drifts[crowded, :-1], axis=1)
+            vanishing = (sizes < 1.1 * slopes * widths[crowded]) & (sizes < 0.05)
+            narrow(crowded, vanishing & (not loss.regresses))
+        ready = unsolved[widths[unsolved] > loss.final_width]
+        if not len(ready):
+            break
+        finished = _finish(objective, result.points[ready], ready, max_iter)
+        solved, unsolved = ready[finished.converged], ready[~finished.converged]
+        result.points[solved], result.converged[solved] = finished.points[finished.converged], True
+        if len(unsolved):
+            narrow(unsolved, np.zeros(len(unsolved), bool))
+
+    sizes = np.linalg.norm(result.points[:, :-1], axis=1)
+    result.points[(widths <= loss.final_width) & (sizes <= 100 * widths), :-1] = 0
+    return result
+
+
+def _finish(objective: Objective, points: Array, which: Array, max_iter: int) -> BatchResult:
     """Solve exactly on the band, with the other rows replaced by their means on each side.
 
     By Jensen's inequality that problem is a lower bound. A machine has converged if its full
     objective meets the bound, which happens when no replaced row crosses the margin.
     """
+    size = band_size(points.shape[1])
+    nearest = objective.reduce(partial(_nearest, points, size), which, partial(_merge, size))
+    limits = nearest.max(axis=2)
     pieces, pooled = objective.reduce(partial(_divide, points, limits), which)
     machines, near = (np.concatenate(part) for part in zip(*pieces, strict=True))
     order = np.argsort(machines, kind="stable")
@@ -91,14 +141,26 @@ def _positions(points: Array, block: Block) -> Array:
     return positions
 
 
-def _smallest(values: Array, size: int) -> Array:
-    return values if values.shape[2] <= size else np.partition(values, size, axis=2)[:, :, :size]
+def _count_smoothed(points: Array, block: Block) -> Array:
+    inside = np.abs(block.residuals(points)) < block.settings.widths[:, None] / 2
+    if block.weights is not None:
+        inside &= block.weights > 0
+    return inside.sum(axis=1)
 
 
 def _nearest(points: Array, size: int, block: Block) -> Array:
+    """The distances to the nearest rows on either side of the margin, (2, machines, size)."""
     positions = _positions(points, block)
-    sides = np.stack([-positions, positions])
-    return _smallest(np.where(sides >= 0, sides, np.inf), size)
+    positions.sort(axis=1)
+    middles = np.array([np.searchsorted(row, 0.0) for row in positions])[:, None]
+    steps = np.arange(size)
+    places = np.stack([middles - 1 - steps, middles + steps])
+    found = np.abs(positions[np.arange(len(points))[:, None], places % positions.shape[1]])
+    return np.where((places >= 0) & (places < positions.shape[1]), found, np.inf)
+
+
+def _merge(size: int, first: Array, second: Array) -> Array:
+    return np.sort(np.concatenate([first, second], axis=2), axis=2)[:, :, :size]
 
 
 def _divide(points: Array, limits: Array, block: Block) -> tuple[list[tuple[Array, Array]], Array]:
@@ -108,7 +170,7 @@ def _divide(points: Array, limits: Array, block: Block) -> tuple[list[tuple[Arra
     table = np.ones((len(block.design), points.shape[1] + 2))
     table[:, :-2], table[:, -2] = block.design, block.targets
 
-    machines, rows = np.nonzero(inside)
+    machines, rows = np.divmod(np.flatnonzero(inside), inside.shape[1])
     near = table[rows]
     near[:, :-2] *= block.signs[machines, rows, None]
     near[:, -1] = weights[machines, rows]

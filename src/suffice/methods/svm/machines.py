@@ -9,13 +9,21 @@ from suffice.data.pilot import pilot_size
 from suffice.data.slicing import Response
 from suffice.methods.problem import Pilot, Problem
 from suffice.methods.svm import exact
-from suffice.methods.svm.objective import Block, Columns, Objective, Settings, StreamedObjective
+from suffice.methods.svm.objective import (
+    Block,
+    Columns,
+    Objective,
+    RoughObjective,
+    Settings,
+    StreamedObjective,
+)
 from suffice.methods.svm.splits import Splits
 from suffice.objectives.losses import LeastSquares, Loss
 from suffice.solvers.newton import BatchResult, minimise_batch
 
-_PILOT_TOLERANCE = 0.03
+_PILOT_ERROR = 0.04
 _CLASSES_PER_TILE = 4
+_CACHED_CELLS = 600_000  # up to this size, whitening once beats whitening on every pass
 
 
 @dataclass(frozen=True)
@@ -71,19 +79,24 @@ class Machines:
                 mass = None if pilot.weights is None else pilot.weights[keep]
                 pilot = Pilot(pilot.Z[keep], pilot.response.take(keep), mass)
 
-        block = self.block(pilot, 1.0 if self.loss.piecewise_linear else 0.1)
+        piecewise = self.loss.piecewise_linear
+        block = self.block(pilot, 1.0 if piecewise else 0.1)
         start, everyone = self._start(), np.arange(len(self.splits))
-        if whole and not self.loss.piecewise_linear:
+        if whole and not piecewise:
             return _minimise(Objective(block, tol), start, max_iter)
-        if whole and len(pilot.Z) <= 8 * exact.band_size(start.shape[1]):
+        if whole and len(pilot.Z) <= 4 * exact.band_size(start.shape[1]):
             return exact.solve_block(block, start, max_iter)
 
-        start = minimise_batch(Objective(block, _PILOT_TOLERANCE), start, everyone, 10).points
+        rough = RoughObjective(block, tol)
+        rough.slack = _PILOT_ERROR / block.settings.widths[0]
+        start = minimise_batch(rough, start, everyone, 10).points
         columns = self.columns(response, weights)
-        objective = StreamedObjective(block, tol, rows, columns, problem.whitening)
-        if self.loss.piecewise_linear:
-            return _minimise_piecewise(objective, start, max_iter)
-        return _minimise(objective, start, max_iter)
+        objective: Objective = StreamedObjective(block, tol, rows, columns, problem.whitening)
+        if not piecewise:
+            return _minimise(objective, start, max_iter)
+        if len(rows) * sum(start.shape) <= _CACHED_CELLS:
+            objective = Objective(Block(block.settings, rows.map(problem.whitening), columns), tol)
+        return exact.solve_many_rows(objective, block, len(rows), start, max_iter)
 
     def _solve_in_tiles(self, tol: float, max_iter: int) -> BatchResult:
         """With many classes, solve a few pairs at a time, on the rows of their classes alone."""
@@ -132,52 +145,16 @@ def _minimise(objective: Objective, start: Array, max_iter: int) -> BatchResult:
     """Newton's method, with any smoothing narrowed until the solution stops moving."""
     which, widths = np.arange(len(start)), objective.settings.widths
     final_width = objective.settings.loss.final_width
+    strictness = 1e-3 if objective.cheap_hessians else 1
     result = minimise_batch(objective, start, which, max_iter)
     while final_width and len(which) and widths[which[0]] > 1.5 * final_width:
         widths[which] /= 10
         stage = minimise_batch(objective, result.points[which], which, max_iter)
-        moves = np.linalg.norm(stage.points - result.points[which], axis=1)
-        result.points[which], result.converged[which] = stage.points, stage.converged
         result.n_iter += stage.n_iter
-        which = which[moves > objective.tolerances(stage.points, which)]
-    return result
-
-
-def _minimise_piecewise(objective: StreamedObjective, start: Array, max_iter: int) -> BatchResult:
-    """Narrow the smoothing until few rows lie within it, then finish exactly on those.
-
-    Ties, or a normal that is exactly 0, keep many rows on the margin. The solution is then
-    linear in the width, and is extrapolated to a width of 0.
-    """
-    widths, final_width = objective.settings.widths, objective.settings.loss.final_width
-    result = BatchResult(start, np.zeros(len(start), bool), 0)
-    which, guesses = np.arange(len(start)), start
-    last_widths, last_reach = np.full(len(start), np.inf), np.full(len(start), np.inf)
-    objective.slack = 0.02
-    while len(which):
-        stage = minimise_batch(objective, guesses, which, max_iter)
-        result.n_iter += stage.n_iter
-        points, width = stage.points, widths[which]
-        drift = (points - result.points[which]) / (width - last_widths[which])[:, None]
-        result.points[which] = points
-
-        limits = exact.band_limits(objective, points, which)
-        reach = limits.min(axis=0) / width
-        ready = reach >= 0.25
-        if ready.any():
-            finished = exact.finish(objective, points[ready], which[ready], limits[:, ready], 100)
-            solved = which[ready][finished.converged]
-            result.points[solved] = finished.points[finished.converged]
-            result.converged[solved] = True
-
-        spent = (width <= final_width) & ~result.converged[which]
-        limit = points[spent] - width[spent, None] * drift[spent]
-        limit[np.linalg.norm(limit[:, :-1], axis=1) <= 10 * final_width, :-1] = 0
-        result.points[which[spent]], result.converged[which[spent]] = limit, stage.converged[spent]
-
-        crowded = (reach < 1.2 * last_reach[which]) & np.isfinite(last_reach[which])
-        narrower = width * np.where(crowded & ~ready, 0.05, np.clip(2 * reach, 0.12, 0.4))
-        last_widths[which], last_reach[which], widths[which] = width, reach, narrower
-        going = ~(spent | result.converged[which])
-        which, guesses = which[going], (points + (narrower - width)[:, None] * drift)[going]
+        # Once the width is negligible, a stage that rounding defeats is no loss.
+        usable = stage.converged | (widths[which] > 2e-8)
+        which, points = which[usable], stage.points[usable]
+        moves = np.linalg.norm(points - result.points[which], axis=1)
+        result.points[which], result.converged[which] = points, stage.converged[usable]
+        which = which[moves > objective.tolerances(points, which) * strictness]
     return result

@@ -4,6 +4,7 @@ A point is (w, b) in whitened coordinates, and a row's decision value is u = w'z
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -58,6 +59,13 @@ class Block:
         self.design[:, :-1], self.design[:, -1] = Z, -1.0
         self.signs, self.weights = settings.expand(columns)
         self.targets = 1.0 if columns.targets is None else columns.targets
+
+    def __getitem__(self, which: Array) -> "Block":
+        """The same rows, for only these machines."""
+        block = copy(self)
+        block.settings, block.signs = self.settings[which], self.signs[which]
+        block.weights = None if self.weights is None else self.weights[which]
+        return block
 
     def residuals(self, points: Array, which: Any = slice(None)) -> Array:
         """The argument of the loss, for each machine and row."""
@@ -133,7 +141,17 @@ class Objective:
 
     def tolerances(self, points: Array, which: Array) -> Array:
         lengths = np.sqrt(np.vecdot(points[:, :-1], points[:, :-1]))
-        return self.tol * lengths + (1e-13 + self.slack * self.settings.widths[which])
+        widths = self.settings.widths[which]
+        if self.slack:
+            return self.slack * widths
+        # An error wider than the smoothing could hide a row on the wrong side of a corner.
+        return np.minimum(self.tol * lengths, 1e-3 * widths + 1e-15 * lengths) + 1e-14
+
+    def reduce(
+        self, function: Callable[[Block], Any], which: Array, merge: Callable[..., Any] = add
+    ) -> Any:
+        """Merge a function of a block, which knows only these machines, over all the rows."""
+        return function(self.block[which])
 
     def _sums(self, points: Array, which: Array) -> tuple[Array, Array]:
         losses, pulls = self.block.pulls(points, self._selector(which))
@@ -144,6 +162,14 @@ class Objective:
 
     def _selector(self, which: Array) -> Any:
         return slice(None) if len(which) == len(self.settings.widths) else which
+
+
+class RoughObjective(Objective):
+    """The objective on a subsample, where a start is wanted and a rough Hessian will do."""
+
+    def _grams(self, points: Array, which: Array, exact: bool) -> Array:
+        curvatures = self.block.curvatures(points, self._selector(which))
+        return _elliptical_grams(self.block, points, curvatures)
 
 
 class StreamedObjective(Objective):
@@ -160,7 +186,6 @@ class StreamedObjective(Objective):
     def reduce(
         self, function: Callable[[Block], Any], which: Array, merge: Callable[..., Any] = add
     ) -> Any:
-        """Merge a function of a block, which knows only these machines, over all the rows."""
         apply = partial(_on_block, function, self.settings[which], self.whitening)
         return self.rows.reduce(apply, *self.columns, merge=merge)
 
@@ -184,27 +209,34 @@ class StreamedObjective(Objective):
             curvatures = self.block.curvatures(points, which)
             effective = curvatures.sum(axis=1) ** 2 / (np.vecdot(curvatures, curvatures) + 1e-300)
             thin = effective < 5 * size
-            estimates = self.block.gram(curvatures[~thin])
-            grams[~thin] = _denoise(estimates, points[~thin], effective[~thin])
+            curvatures = curvatures[~thin]
+            target = _elliptical_grams(self.block, points[~thin], curvatures)
+            grams[~thin] = _denoise(self.block.gram(curvatures), target, effective[~thin])
         if thin.any():
             grams[thin] = self.reduce(partial(_exact_gram, points[thin]), which[thin])
         return grams
 
 
-def _denoise(grams: Array, points: Array, n_rows: Array) -> Array:
-    """Shrink sampled Hessians towards their form for elliptical X, as far as noise explains.
+def _elliptical_grams(block: Block, points: Array, curvatures: Array) -> Array:
+    """What the Hessians would be for elliptical X, at a small part of their cost.
 
-    That form is a multiple of the identity, except in the plane of the normal and the offset.
+    That is a multiple of the identity, except in the plane of the normal and the offset.
     """
-    size = points.shape[1]
-    plane = np.zeros((len(points), size, 2))
-    plane[:, :-1, 0] = points[:, :-1] / (np.linalg.norm(points[:, :-1], axis=1)[:, None] + 1e-300)
-    plane[:, -1, 1] = 1
-    inside = plane @ plane.transpose(0, 2, 1)
-    typical = grams[:, -1, -1]
-    target = inside @ grams @ inside + typical[:, None, None] * (np.eye(size) - inside)
+    units = points / (np.linalg.norm(points[:, :-1], axis=1, keepdims=True) + 1e-300)
+    units[:, -1] = 0
+    along = units @ block.design.T
+    weighted = curvatures * along
+    total, first, second = curvatures.sum(axis=1), weighted.sum(axis=1), np.vecdot(weighted, along)
+    grams = units[:, :, None] * ((second - total)[:, None] * units)[:, None, :]
+    grams[:, -1] = grams[:, :, -1] = -first[:, None] * units
+    np.einsum("mjj->mj", grams)[:] += total[:, None]
+    return grams
+
+
+def _denoise(grams: Array, target: Array, n_rows: Array) -> Array:
+    """Shrink Hessians from this many rows towards a target, as far as noise explains the gap."""
     departure = grams - target
-    noise = (size * typical) ** 2 / n_rows
+    noise = (grams.shape[1] * grams[:, -1, -1]) ** 2 / n_rows
     keep = np.maximum(1 - noise / (np.sum(departure**2, axis=(1, 2)) + 1e-300), 0)
     return target + keep[:, None, None] * departure
 

@@ -1,0 +1,7 @@
+from benchmarks.studies.paper import slump_table
+
+
+def test_directions_are_near_the_published_ones(shared):
+    table = slump_table(shared / "data/slump.csv").query("q == 2")
+    assert (table["largest gap"] <= 0.10).all()
+    assert (table["correlation"] > 0.98).all()
