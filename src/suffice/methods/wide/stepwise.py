@@ -121,7 +121,7 @@ class Stepwise:
         return [np.sort(row[row >= 0]) for row in kept]
 
     def _evidence(self, gains: Array, size: int) -> Array:
-        """Evidence from -log Wilks' lambda, (weightings, ranks, columns), with Bartlett's factor."""
+        """Evidence from -log Wilks' lambda, (weightings, ranks, columns), after Bartlett."""
         ranks = self.ranks[:, None]
         statistics = gains * np.maximum(self.n[:, None, None] - size - 2 - ranks / 2, 0)
         # The last term orders statistics whose p-values underflow.

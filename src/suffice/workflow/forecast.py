@@ -1,0 +1,256 @@
+"""Forecasting one series from a wide panel."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from suffice.core.errors import InputError, suggestion
+from suffice.core.parameters import check_number, is_auto
+from suffice.core.progress import track
+from suffice.core.typing import Array
+from suffice.data.rows import dense, require_finite
+from suffice.data.sample import feature_names, read_predictors, read_sample
+from suffice.methods.base import Traits
+from suffice.methods.linear import LinearReduction
+from suffice.methods.moments.directional import DirectionalRegression
+from suffice.methods.moments.sir import SlicedInverseRegression
+from suffice.methods.summary import Summary
+from suffice.workflow.forecast_search import COUNTS, Search, panel_factors
+from suffice.workflow.smooth import fit_smoother
+from suffice.workflow.validation import check_linear
+
+_FEWEST_PAIRS = 8
+_PAIRS_PER_FACTOR = 10
+
+
+class SufficientForecaster(RegressorMixin, BaseEstimator):
+    """Forecast from a panel: factors, a reduction, a smooth link (Fan, Xue and Yao 2017).
+
+    Rows are consecutive periods, oldest first, and X and y are observed together: the estimator
+    itself pairs row t of X with ``y[t + horizon]``. Series should be stationary. Every choice
+    is made by forecasting the later half of the history from what came before.
+
+    Parameters
+    ----------
+    estimator : linear reduction, optional
+        By default the better of :class:`SlicedInverseRegression` and
+        :class:`DirectionalRegression`. If its ``n_components`` is "auto", 1 to 3 are tried.
+    horizon : int
+        How many periods ahead to forecast.
+    n_factors : int or "auto"
+        How many principal components of the standardised panel to reduce. "auto" tries up to 15.
+    passthrough : list of str or int, optional
+        Columns of X that also enter the reduction as they are, such as y and its lags.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (dimension_, p)
+        The predictive indices are ``(X - mean_) @ components_.T``.
+    mean_ : ndarray of shape (p,)
+    dimension_, n_factors_ : int
+    estimator_ : estimator
+        The reduction, fitted to the passed columns and the factors.
+    signal_share_ : float
+        From 0 to 1: how much of the link's swing about the mean of y held up in validation.
+        Forecasts keep that much of it.
+    validation_ : DataFrame
+        Each candidate's R-squared in validation, against the mean of the past.
+    """
+
+    traits = Traits(order_free=False, redundancy_free=False)
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        horizon: int = 1,
+        n_factors: Any = "auto",
+        passthrough: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.horizon = horizon
+        self.n_factors = n_factors
+        self.passthrough = passthrough
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to a history.
+
+        Parameters
+        ----------
+        X : array-like of shape (periods, p)
+            A missing cell counts as its column's mean.
+        y : array-like of shape (periods,)
+            Not shifted.
+
+        Returns
+        -------
+        self
+        """
+        X, y = self._read(X, y)
+        methods, passed = self._methods(), self._passed_columns()
+        targets = y[self.horizon :]
+        counts = self._counts(X, len(targets), methods[0], len(passed))
+        search = Search(methods, X, y, self.horizon, counts, passed)
+        choice, self.signal_share_, self.validation_ = search.run()
+
+        factors = panel_factors(X, choice.n_factors, passed)
+        features = factors(X[: len(targets)])
+        reduction = clone(methods[choice.method])
+        reduction.n_components = choice.dimension
+        self.estimator_ = reduction.fit(features, targets)
+        self.n_factors_, self.dimension_ = len(factors) - len(passed), reduction.n_components_
+        self.mean_, self.components_ = factors.mean, reduction.components_ @ factors.weights
+        self.n_rows_ = len(X)
+        self.link_ = fit_smoother(self._indices(X[: len(targets)]), targets)
+        return self
+
+    def reduce(self, X: Any) -> Array:
+        """The predictive indices of each period, of shape (periods, dimension_)."""
+        check_is_fitted(self)
+        panel = read_predictors(self, X, reset=False, check_finite=False)
+        return self._indices(self._without_infinity(panel))
+
+    def predict(self, X: Any) -> Array:
+        """For each row, the forecast of y ``horizon`` periods after it."""
+        indices = self.reduce(X)
+        return self.link_.level + self.signal_share_ * (
+            self.link_.predict(indices) - self.link_.level
+        )
+
+    def score(self, X: Any, y: Any) -> float:
+        """R-squared of the forecasts, for X and y observed together as in ``fit``."""
+        targets = np.asarray(y)[self.horizon :]
+        return float(r2_score(targets, self.predict(X)[: len(y) - self.horizon]))
+
+    def backtest(
+        self, X: Any, y: Any, *, start: Any = None, refit_every: int = 12, window: int | None = None
+    ) -> pd.DataFrame:
+        """Forecast each period from what was known ``horizon`` periods before it.
+
+        Each refit repeats every step and choice on the past alone. This estimator is unchanged.
+
+        Parameters
+        ----------
+        X, y
+            As for ``fit``.
+        start : int, optional
+            How many periods the first fit sees. By default half of them.
+        refit_every : int
+        window : int, optional
+            Fit only to this many latest periods. By default the history grows.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by the period forecast, with the labels of X or y if they have any. Columns:
+            ``origin``, ``actual``, ``forecast``, and ``past_mean`` as a benchmark.
+        """
+        model = clone(self)
+        panel, series = model._read(X, y)
+        model.passthrough = model._passed_columns()
+        stop, fewest = len(series) - self.horizon, self._fewest_rows
+        start = len(series) // 2 if start is None else start
+        check_number("start", start, fewest, stop, integer=True)
+        check_number("refit_every", refit_every, 1, integer=True)
+        if window is not None:
+            check_number("window", window, fewest, integer=True)
+
+        parts = []
+        for origin in track(range(start - 1, stop, refit_every), "Backtesting"):
+            past = slice(0 if window is None else max(origin + 1 - window, 0), origin + 1)
+            model.fit(panel[past], series[past])
+            forecasts = model.predict(panel[origin : min(origin + refit_every, stop)])
+            parts.append(pd.DataFrame({"forecast": forecasts, "past_mean": series[past].mean()}))
+        labelled = [each.index for each in (X, y) if isinstance(each, pd.DataFrame | pd.Series)]
+        labels = labelled[0] if labelled else pd.RangeIndex(len(series))
+        table = pd.concat(parts).set_axis(labels[start - 1 + self.horizon :])
+        table.insert(0, "origin", labels[start - 1 : stop])
+        table.insert(1, "actual", series[start - 1 + self.horizon :])
+        return table
+
+    def summary(self) -> Summary:
+        """Describe the fit and the candidates that did best in validation."""
+        check_is_fitted(self)
+        facts = {
+            "Periods": f"{self.n_rows_:,}",
+            "Series": f"{self.n_features_in_:,}",
+            "Horizon": str(self.horizon),
+            "Factors": str(self.n_factors_),
+            "Method": type(self.estimator_).__name__,
+            "Dimension": str(self.dimension_),
+            "Signal kept": f"{self.signal_share_:.0%}",
+        }
+        best = self.validation_.sort_values(["chosen", "r2"], ascending=False).head(8)
+        tables = {"Validation in time order": best.set_index(["method", "n_factors", "dimension"])}
+        notes = [
+            *self.estimator_.notes_,
+            "The best of several validated scores is optimistic. Use backtest for a fair one.",
+        ]
+        return Summary(type(self).__name__, facts, tables, notes)
+
+    @property
+    def _fewest_rows(self) -> int:
+        return _FEWEST_PAIRS + 2 * self.horizon
+
+    def _read(self, X: Any, y: Any) -> tuple[Array, Array]:
+        check_number("horizon", self.horizon, 0, integer=True)
+        check_number("n_factors", self.n_factors, 1, integer=True, auto=True)
+        for index in (getattr(X, "index", None), getattr(y, "index", None)):
+            dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+            if dated and not (index.is_monotonic_increasing and index.is_unique):  # type: ignore[union-attr]
+                raise InputError("Rows must be one for each period, oldest first. Sort them.")
+        sample = read_sample(self, X, y, check_finite=False, min_rows=self._fewest_rows)
+        if sample.labels is not None or sample.y.ndim == 2:
+            raise InputError("y must be one series of numbers.")
+        return self._without_infinity(sample.rows.to_array()), sample.y
+
+    def _without_infinity(self, X: Array) -> Array:
+        require_finite(np.where(np.isnan(X), 0.0, X), feature_names(self))
+        return dense(X)
+
+    def _indices(self, X: Array) -> Array:
+        return np.nan_to_num(X - self.mean_) @ self.components_.T
+
+    def _methods(self) -> list[LinearReduction]:
+        if self.estimator is None:
+            return [SlicedInverseRegression(), DirectionalRegression()]
+        check_linear(self.estimator)._check_parameters()
+        return [self.estimator]
+
+    def _counts(self, X: Array, n_pairs: int, method: LinearReduction, n_passed: int) -> list[int]:
+        """The numbers of factors to try."""
+        if not is_auto(self.n_factors):
+            rank = len(panel_factors(X, self.n_factors, np.empty(0, dtype=int)))
+            if self.n_factors > rank:
+                raise InputError(f"n_factors={self.n_factors}, but the panel has rank {rank}.")
+            return [self.n_factors]
+        least = 1 if is_auto(method.n_components) else max(int(method.n_components) - n_passed, 1)
+        most = max(min(n_pairs // _PAIRS_PER_FACTOR, X.shape[1]), least)
+        return sorted({min(max(count, least), most) for count in COUNTS})
+
+    def _passed_columns(self) -> Array:
+        names, positions = feature_names(self) or [], []
+        given = [] if self.passthrough is None else self.passthrough
+        for column in given if np.ndim(given) else [given]:
+            if isinstance(column, str) and column not in names:
+                raise InputError(
+                    f"passthrough names {column!r}, which is no column of X."
+                    + suggestion(column, names)
+                )
+            positions.append(names.index(column) if isinstance(column, str) else column)
+            check_number("passthrough", positions[-1], 0, self.n_features_in_ - 1, integer=True)
+        return np.unique(np.array(positions, dtype=int))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "link_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        # scikit-learn's checks use rows with no order, whose next y cannot be forecast.
+        tags.regressor_tags.poor_score = self.horizon != 0
+        return tags
