@@ -16,6 +16,20 @@ def mixture_p_value(statistic: float, weights: Array, repeats: float = 1) -> flo
     return float(chdtrc(freedom, max((statistic - first) / scale + freedom, 0.0)))
 
 
+def sampled_mixture_p_value(statistic: float, pieces: Array) -> float:
+    """The tail of a normal vector's squared length, matched on two moments.
+
+    Its covariance is estimated as ``pieces.T @ pieces``, from centred replicates.
+    """
+    count, gram = len(pieces), pieces @ pieces.T
+    mean = np.trace(gram)
+    # The plain sum of squares would overstate the spread when replicates are few.
+    half_variance = max(np.sum(gram**2) - mean**2 / (count - 1), mean**2 / pieces.shape[1])
+    if half_variance <= 0:
+        return 1.0
+    return float(chdtrc(mean**2 / half_variance, statistic * mean / half_variance))
+
+
 def first_order_test(
     factor: Array, dimension: int, n: float, Z: Array, scores: Array, weights: Array | None
 ) -> tuple[float, float]:

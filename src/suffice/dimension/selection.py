@@ -31,6 +31,8 @@ class DimensionSelection:
     def __int__(self) -> int:
         return self.dimension
 
+    __index__ = __int__
+
     def __repr__(self) -> str:
         return f"Dimension {self.dimension}, by {self.method}\n{self.evidence}"
 

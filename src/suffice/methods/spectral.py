@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cached_property, partial
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from suffice.data.pilot import pilot_indices, pilot_weights
 from suffice.dimension.large_sample import first_order_test
 from suffice.dimension.permutation import N_PERMUTATIONS, permutation_p_value
 from suffice.dimension.selection import DEFAULT_LEVEL, DimensionSelection, first_not_rejected
+from suffice.methods.influence import Linearised, MatrixInfluence, linearise
 from suffice.methods.linear import LinearReduction
 from suffice.methods.problem import Pilot, Problem
 
@@ -73,6 +74,23 @@ class SpectralReduction(LinearReduction):
             return None
         return lambda k: first_order_test(factor, k, problem.n, pilot.Z, scores, pilot.weights)
 
+    def _matrix_influence(self) -> MatrixInfluence | None:
+        """The candidate's influence function, if it is known. It gives asymptotic intervals."""
+        return None
+
+    def _has_influence(self, problem: Problem) -> bool:
+        """Whether ``_linearise`` applies."""
+        return self._matrix_influence() is not None
+
+    def _linearise(self, problem: Problem, rows: Pilot) -> Linearised:
+        """The directions fitted to this problem, with their influence function."""
+        moved = partial(cast(MatrixInfluence, self._matrix_influence()), problem)
+        return linearise(self._candidate(problem).spectrum, self.n_components_, moved)
+
+    def _bic_penalty(self, problem: Problem) -> float:
+        """What a direction costs in the BIC-type rule, as a share of the largest eigenvalue."""
+        return float(np.log(problem.n) / np.sqrt(problem.n))
+
     def _spectrum(self, problem: Problem, candidate: Candidate) -> tuple[Array, Array]:
         """The eigenvalues to report, and the directions in whitened coordinates."""
         return candidate.spectrum
@@ -88,6 +106,9 @@ class SpectralReduction(LinearReduction):
         test, name = self._default_test(problem, candidate, generator(self.random_state))
         return basis, first_not_rejected(test, min(problem.rank, self._cap(problem)), name)
 
+    def _prefers_large_sample(self, problem: Problem) -> bool:
+        return problem.n >= _many_rows(problem) and not problem.whitening.ridge
+
     def _default_test(
         self,
         problem: Problem,
@@ -95,7 +116,7 @@ class SpectralReduction(LinearReduction):
         rng: np.random.Generator,
         level: float | None = DEFAULT_LEVEL,
     ) -> tuple[DimensionTest, str]:
-        if problem.n >= _many_rows(problem) and not problem.whitening.ridge:
+        if self._prefers_large_sample(problem):
             test = self._large_sample_test(problem, candidate)
             if test is not None:
                 return test, "the large-sample test"

@@ -11,8 +11,10 @@ from suffice.core.parameters import check_choice, check_number, is_auto
 from suffice.core.typing import Array, Components, Seed
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits
+from suffice.methods.influence import Linearised
 from suffice.methods.problem import Pilot, Problem
 from suffice.methods.spectral import Candidate, DimensionTest, SpectralReduction
+from suffice.methods.svm.asymptotics import SolvedMachines, has_hessian
 from suffice.methods.svm.machines import Machines
 from suffice.methods.svm.splits import count_splits, make_splits
 from suffice.objectives.losses import get_loss
@@ -197,3 +199,17 @@ class PrincipalSVM(SpectralReduction):
         stiffness = 2 / self.cost + block.curvatures(points).sum(axis=1) / problem.n
         scores = block.pulls(points)[1].T / stiffness
         return scores if pilot.weights is None else scores / pilot.weights[:, None]
+
+    def _has_influence(self, problem: Problem) -> bool:
+        # Balancing weights are estimated too, and the theory leaves that out.
+        return self.weighting != "balanced" and has_hessian(self._machines(problem))
+
+    def _at_solution(self, problem: Problem, rows: Pilot) -> SolvedMachines:
+        return SolvedMachines(self._machines(problem), self.normals_, self.offsets_, rows)
+
+    def _linearise(self, problem: Problem, rows: Pilot) -> Linearised:
+        return self._at_solution(problem, rows).directions(self.n_components_, self.scale == "raw")
+
+    def _bic_penalty(self, problem: Problem) -> float:
+        ratio = problem.rank / problem.response.n_slices
+        return float(problem.n ** (-3 / 8) * np.log(self.cost + 2) * ratio**0.25)

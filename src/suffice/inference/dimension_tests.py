@@ -1,0 +1,160 @@
+"""Tests of the dimension."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from suffice.core.parameters import check_choice, check_number, generator
+from suffice.core.typing import Array, Seed
+from suffice.dimension.large_sample import sampled_mixture_p_value
+from suffice.dimension.permutation import N_PERMUTATIONS
+from suffice.inference.resampling import Resampling, resampled
+from suffice.inference.study import Study, Unsuited
+from suffice.methods.problem import Problem
+from suffice.methods.spectral import DimensionTest, SpectralReduction
+
+_SPECTRAL_TESTS = ("permutation", "large-sample", "bura-yang")
+_SHOWN = 10
+
+
+def dimension_tests(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    test: str = "auto",
+    *,
+    max_dimension: int | None = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    n_resamples: int = N_PERMUTATIONS,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    random_state: Seed = 0,
+) -> pd.DataFrame:
+    """Test that the dimension is d, against more, for d = 0, 1, ...
+
+    The first d that is not rejected estimates the dimension.
+
+    Parameters
+    ----------
+    estimator : a spectral or likelihood reduction
+        Fitted or not; its ``n_components`` is ignored, and it is not changed.
+    X : array-like of shape (n, p)
+    y : array-like of shape (n,)
+    test : str
+        "auto" is a test that holds its level without normal predictors, where the method has
+        one. Spectral methods have "permutation", "large-sample" and "bura-yang"; the classical
+        ones also "chi-square" and "general". Likelihood methods have "likelihood-ratio", and
+        exponential families also "wald" and "weighted".
+    max_dimension : int, optional
+        The largest d to test. By default that is one less than the most that the method can
+        find, and at most 9 for the tests that resample.
+    sample_weight, groups : array-like of shape (n,), optional
+        As for ``fit``.
+    n_resamples : int
+        The most shuffles for each d, or the number of bootstrap samples.
+    n_jobs, progress, random_state
+        As for :func:`confidence_intervals`.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by d, with ``statistic`` and ``p_value``, and ``df`` for a chi-square test.
+        ``attrs["test"]`` names the test.
+    """
+    resampling = Resampling(n_resamples, n_jobs, progress, random_state)
+    study = Study.of(estimator, X, y, sample_weight, groups)
+    return dimension_table(study, test, max_dimension, resampling)
+
+
+def dimension_table(
+    study: Study, test: str, max_dimension: int | None, resampling: Resampling
+) -> pd.DataFrame:
+    """The table that :func:`dimension_tests` returns."""
+    if max_dimension is not None:
+        check_number("max_dimension", max_dimension, 0, integer=True)
+    test = resolve_test(study, test)
+    if test in getattr(study.reader, "_rank_tests", ()):
+        table = study.reader._test_ranks(study.sample, test).loc[:max_dimension].copy()
+    else:
+        if max_dimension is None:
+            max_dimension = study.cap if test == "large-sample" else _SHOWN - 1
+        dimensions = list(range(min(max_dimension + 1, study.cap)))
+        if test == "permutation":
+            seeds = generator(resampling.random_state).integers(2**63, size=study.cap)
+            candidate = study.reader._candidate(study.problem)
+            task = partial(_permute, study.reader, study.problem, candidate, resampling, seeds)
+            results = resampling.map(task, dimensions, "Shuffling")
+        else:
+            results = list(map(one_at_a_time(study, test, resampling), dimensions))
+        table = pd.DataFrame(results, columns=["statistic", "p_value"], dtype=float)
+    table = table.rename_axis("dimension")
+    table.attrs = {"test": test}
+    return table
+
+
+def resolve_test(study: Study, test: str) -> str:
+    """Check that the method has this test, and name the one that "auto" stands for."""
+    reader, own = study.reader, tuple(getattr(study.reader, "_rank_tests", ()))
+    spectral = isinstance(reader, SpectralReduction)
+    if not own and not spectral:
+        raise Unsuited(
+            f"{study.name} has no test of the dimension. Use select_dimension, or test with "
+            "DirectionalRegression."
+        )
+    check_choice("test", test, ("auto", *_SPECTRAL_TESTS * spectral, *own))
+    if test != "auto" or not spectral:
+        return own[0] if test == "auto" else test
+    large = reader._prefers_large_sample(study.problem)
+    large = large and reader._large_sample_test(study.problem, reader._candidate(study.problem))
+    return "large-sample" if large else "permutation"
+
+
+def one_at_a_time(study: Study, test: str, resampling: Resampling) -> DimensionTest:
+    """The large-sample or the Bura-Yang test, as a function of the dimension."""
+    if test == "bura-yang":
+        return _bura_yang(study, resampling)
+    problem = study.problem
+    found = study.reader._large_sample_test(problem, study.reader._candidate(problem))
+    if found is None or problem.whitening.ridge:
+        raise Unsuited(f"{study.name} has no large-sample test here. Use test='permutation'.")
+    return found
+
+
+def _permute(
+    reader: Any, problem: Problem, candidate: Any, resampling: Resampling, seeds: Array, d: int
+) -> tuple[float, float]:
+    rng = np.random.default_rng(seeds[d])
+    return reader._permutation_test(problem, candidate, rng, None, resampling.n_resamples)(d)
+
+
+def _bura_yang(study: Study, resampling: Resampling) -> DimensionTest:
+    """Bura and Yang's (2011) weighted chi-square test, with a bootstrap covariance."""
+    study.require_memory("The Bura-Yang test")
+    problem = study.problem
+    factor = _factor(study.reader, problem)
+    task = partial(_resampled_factor, study.reader, problem)
+    errors = np.array(resampling.repeat(task, "Resampling"))
+    errors = (errors - errors.mean(axis=0)) * np.sqrt(problem.n / (len(errors) - 1))
+    left, values, right = np.linalg.svd(factor, full_matrices=len(factor) > factor.shape[1])
+
+    def test(dimension: int) -> tuple[float, float]:
+        trailing = left[:, dimension:].T @ errors
+        trailing -= trailing @ right[:dimension].T @ right[:dimension]
+        pieces = trailing.reshape(len(errors), -1)
+        statistic = problem.n * float(np.sum(values[dimension:] ** 2))
+        return statistic, sampled_mixture_p_value(statistic, pieces)
+
+    return test
+
+
+def _factor(reader: Any, problem: Problem) -> Array:
+    """A matrix with the candidate's rank whose error is normal: its factor, or else itself."""
+    candidate = reader._candidate(problem)
+    return candidate.matrix if candidate.factor is None else candidate.factor
+
+
+def _resampled_factor(reader: Any, problem: Problem, rng: np.random.Generator) -> Array:
+    return _factor(reader, resampled(problem, rng))

@@ -1,0 +1,137 @@
+"""Confidence intervals for the weights of a linear reduction, and for its subspace."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri, stdtrit
+
+from suffice.core.errors import InputError, warn
+from suffice.core.parameters import check_number
+from suffice.core.typing import Array, Seed
+from suffice.inference.resampling import Resampling
+from suffice.inference.study import Study
+from suffice.inference.uncertainty import Uncertainty, measure, require_weights, weight_names
+
+N_RESAMPLES = 200
+# Mean squared errors, in radians, beyond which a component is mostly noise or mixes with another.
+_LOST = 0.5
+_MIXED = 0.25
+
+
+def confidence_intervals(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    level: float = 0.95,
+    *,
+    method: str = "auto",
+    sample_weight: Any = None,
+    groups: Any = None,
+    n_resamples: int = N_RESAMPLES,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    random_state: Seed = 0,
+) -> pd.DataFrame:
+    """Intervals for the weights in ``components_``.
+
+    They are for the method's population directions, given the dimension.
+
+    Parameters
+    ----------
+    estimator : a linear reduction, or a predictor that holds one
+        Fitted to these data, or unfitted. It is not changed.
+    X : array-like of shape (n, p)
+    y : array-like of shape (n,)
+    level : float
+        The coverage wanted of each interval.
+    method : {"auto", "asymptotic", "bootstrap"}
+        "auto" is asymptotic, with no resampling, where the influence function is known.
+    sample_weight, groups : array-like of shape (n,), optional
+        As for ``fit``.
+    n_resamples : int
+        The number of bootstrap samples.
+    n_jobs : int, optional
+        Workers for joblib. The result is the same for any number.
+    progress : bool
+        Whether to show a progress bar.
+    random_state : int, Generator or None
+
+    Returns
+    -------
+    DataFrame
+        One row for each (component, variable), with ``estimate``, ``std_error``, ``lower`` and
+        ``upper``. Its ``attrs`` hold the ``method``, the ``level``, and two bounds at that level
+        on how far the whole subspace is off: ``subspace_distance``, as the function of that name
+        measures it, and ``subspace_angle``, in degrees, between the scores and the true ones.
+    """
+    check_number("level", level, 0, 1, strict=True)
+    if level == 1:
+        raise InputError("level must be below 1.")
+    resampling = Resampling(n_resamples, n_jobs, progress, random_state)
+    study = Study.of(estimator, X, y, sample_weight, groups)
+    require_weights(study, "Confidence intervals")
+    uncertainty = measure(study, method, resampling)
+    for caution in cautions(uncertainty):
+        warn(caution)
+    return interval_table(uncertainty, weight_names(study), level)
+
+
+def interval_table(uncertainty: Uncertainty, variables: list[str], level: float) -> pd.DataFrame:
+    """The table that :func:`confidence_intervals` returns."""
+    estimate = uncertainty.components
+    errors = uncertainty.errors @ uncertainty.problem.whitening.matrix.T
+    squares = errors**2
+    variance = squares.sum(axis=1)
+    # With heavy tails the variance is itself uncertain, which a t quantile allows for.
+    fourth = np.einsum("jmk,jmk,m->jk", squares, squares, 1 / uncertainty.repeats)
+    freedom = 2 * variance**2 / np.where(fourth > 0, fourth, 1.0)
+    margin = stdtrit(np.maximum(freedom, 1), (1 + level) / 2) * np.sqrt(variance)
+    # A component has a fixed length, so error in any direction shrinks its true part.
+    growth = 1 + np.minimum(uncertainty.wander + uncertainty.turn, _LOST)[:, None] / 2
+    lower = np.minimum(growth * estimate - margin, estimate)
+    upper = np.maximum(growth * estimate + margin, estimate)
+
+    columns = {"estimate": estimate, "std_error": np.sqrt(variance), "lower": lower, "upper": upper}
+    index = pd.MultiIndex.from_product(
+        [range(1, len(estimate) + 1), variables], names=["component", "variable"]
+    )
+    table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
+    sine = np.sqrt(_bound(uncertainty.errors, uncertainty.basis, level))
+    distance = np.sqrt(2 * _bound(errors, estimate.T, level))
+    table.attrs = {
+        "method": uncertainty.method,
+        "level": level,
+        "subspace_distance": float(min(distance, np.sqrt(2 * len(estimate)))),
+        "subspace_angle": float(np.degrees(np.arcsin(min(sine, 1.0)))),
+    }
+    return table
+
+
+def cautions(uncertainty: Uncertainty) -> list[str]:
+    """Warnings about components that the data do not pin down."""
+    found = []
+    if len(lost := np.flatnonzero(uncertainty.wander > _LOST)):
+        found.append(
+            f"Component {lost[0] + 1} is mostly noise, so its intervals are rough. "
+            "Check the dimension with select_dimension."
+        )
+    elif len(mixed := np.flatnonzero(uncertainty.turn > _MIXED)):
+        found.append(
+            f"Component {mixed[0] + 1} is about as strong as another, so the two can mix and "
+            "their intervals are wide. Read the bound on the subspace, and variable_tests."
+        )
+    return found
+
+
+def _bound(errors: Array, basis: Array, level: float) -> float:
+    """A quantile of the summed squared sines of the angles between the span and the true one."""
+    unit, triangle = np.linalg.qr(basis)
+    outside = np.tensordot(np.linalg.pinv(triangle).T, errors - errors @ unit @ unit.T, 1)
+    pieces = np.hstack(list(outside))
+    lengths = np.vecdot(pieces, pieces)
+    if lengths.sum() < 1e-20:
+        return 0.0
+    gram = pieces.T @ pieces if pieces.shape[1] < len(pieces) else pieces @ pieces.T
+    freedom = lengths.sum() ** 2 / np.sum(gram**2)
+    return float(lengths.sum() * chdtri(freedom, 1 - level) / freedom)

@@ -1,0 +1,156 @@
+"""Choosing the dimension."""
+
+from dataclasses import replace
+from typing import Any
+
+from suffice.core.errors import InputError
+from suffice.core.parameters import check_choice, check_number, generator, is_auto
+from suffice.core.progress import showing_progress
+from suffice.core.typing import Seed
+from suffice.dimension.likelihood import select_by_likelihood
+from suffice.dimension.permutation import N_PERMUTATIONS
+from suffice.dimension.selection import DEFAULT_LEVEL, DimensionSelection, first_not_rejected
+from suffice.inference import criteria
+from suffice.inference.cross_validation import cross_validate
+from suffice.inference.dimension_tests import dimension_table, one_at_a_time, resolve_test
+from suffice.inference.resampling import Resampling
+from suffice.inference.study import Study, Unsuited, quietly, refit
+from suffice.methods.spectral import SpectralReduction
+
+METHODS = (
+    "auto",
+    "permutation",
+    "sequential",
+    "bic",
+    "aic",
+    "likelihood-ratio",
+    "ladle",
+    "augmentation",
+    "cross-validation",
+)
+_RESAMPLES = {"ladle": 100, "augmentation": 10}
+_INSTEAD = "Use method='auto' or 'cross-validation'."
+
+
+def select_dimension(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    method: str = "auto",
+    *,
+    test: str = "auto",
+    level: float = DEFAULT_LEVEL,
+    max_dimension: int | None = None,
+    n_folds: int = 5,
+    sample_weight: Any = None,
+    groups: Any = None,
+    n_resamples: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    random_state: Seed = 0,
+) -> DimensionSelection:
+    """Estimate how many directions y depends on.
+
+    Parameters
+    ----------
+    estimator : a reduction, or a predictor that holds one
+        Fitted or not; its ``n_components`` is ignored, and it is not changed.
+    X : array-like of shape (n, p)
+    y : array-like of shape (n,)
+    method : str
+        "auto" is the rule of ``n_components="auto"``: for a spectral method the permutation test
+        or, with many rows, its large-sample form. Spectral methods also have "permutation",
+        "ladle", "augmentation" and "bic" (the papers' rule on eigenvalues), and likelihood methods
+        "bic", "aic" and "likelihood-ratio". Both have "sequential", which runs ``test`` for
+        d = 0, 1, ... until it does not reject. Every method has "cross-validation".
+    test : str
+        For "sequential"; see :func:`dimension_tests`.
+    level : float
+        The level of each test.
+    max_dimension : int, optional
+        The most to consider. Cross-validation considers 5 by default.
+    n_folds : int
+        For "cross-validation", which refits in each fold.
+    sample_weight, groups : array-like of shape (n,), optional
+        As for ``fit``.
+    n_resamples : int, optional
+        By default 199 shuffles, 100 bootstrap samples for the ladle, or 10 augmentations.
+    n_jobs, progress, random_state
+        As for :func:`confidence_intervals`.
+
+    Returns
+    -------
+    DimensionSelection
+        With the ``dimension``, the ``method`` in words and a table of ``evidence``.
+        ``int()`` of it is the dimension.
+    """
+    check_choice("method", method, METHODS)
+    check_number("level", level, 0, 1, strict=True)
+    if max_dimension is not None:
+        check_number("max_dimension", max_dimension, 1, integer=True)
+    if test != "auto" and method not in ("auto", "sequential"):
+        raise InputError(f"test is for method='sequential'; got method={method!r}.")
+    if n_resamples is None:
+        n_resamples = _RESAMPLES.get(method, max(N_PERMUTATIONS, round(2 / level) - 1))
+    resampling = Resampling(n_resamples, n_jobs, progress, random_state)
+    study = Study.of(estimator, X, y, sample_weight, groups)
+
+    if method == "cross-validation":
+        return cross_validate(study, max_dimension, n_folds, resampling)
+    if method in ("permutation", "ladle", "augmentation"):
+        study.require_spectral(f"method={method!r}", _INSTEAD)
+    if method == "auto" and test == "auto" and not isinstance(study.reader, SpectralReduction):
+        return _limited(_own_rule(study), max_dimension)
+    if method in ("auto", "sequential", "permutation", "likelihood-ratio"):
+        test = test if method in ("auto", "sequential") else method
+        return sequential(study, test, resampling, level, max_dimension)
+    if method in ("aic", "bic") and hasattr(study.reader, "_likelihoods"):
+        table = study.reader._likelihoods(study.sample).loc[:max_dimension]
+        return select_by_likelihood(table, method)
+    if method == "aic" or not isinstance(study.reader, SpectralReduction):
+        raise Unsuited(f"method={method!r} needs a likelihood; {study.name} has none. {_INSTEAD}")
+    cap = min(study.cap, max_dimension or study.cap)
+    if method == "bic":
+        return criteria.penalised_eigenvalues(study, cap)
+    study.require_memory(f"method={method!r}")
+    return (criteria.ladle if method == "ladle" else criteria.augmentation)(study, cap, resampling)
+
+
+def _own_rule(study: Study) -> DimensionSelection:
+    with quietly():
+        auto = is_auto(study.reader.n_components)
+        fitted = study.fitted if auto else refit(study.reader, study.sample, "auto")
+    if fitted.selection_ is None:
+        raise Unsuited(f"{study.name} has no rule of its own. Use method='cross-validation'.")
+    return fitted.selection_
+
+
+def _limited(selection: DimensionSelection, most: int | None) -> DimensionSelection:
+    return replace(selection, dimension=min(selection.dimension, most or selection.dimension))
+
+
+def sequential(
+    study: Study,
+    test: str,
+    resampling: Resampling,
+    level: float = DEFAULT_LEVEL,
+    most: int | None = None,
+) -> DimensionSelection:
+    """Test d = 0, 1, ... until one is not rejected, or ``most`` is reached."""
+    test = resolve_test(study, test)
+    reader, name = study.reader, f"the {test} test"
+    if test in getattr(reader, "_rank_tests", ()):
+        table = dimension_table(study, test, None, resampling).dropna(subset="p_value")
+        passed = table.index[table["p_value"] > level]
+        dimension = int(passed[0]) if len(passed) else len(table)
+        return _limited(DimensionSelection(dimension, f"{name} at level {level:g}", table), most)
+    if test != "permutation":
+        tester = one_at_a_time(study, test, resampling)
+    elif level * (resampling.n_resamples + 1) < 1:
+        raise InputError(f"n_resamples is too few for a test at level {level:g} ever to reject.")
+    else:
+        problem, rng = study.problem, generator(resampling.random_state)
+        candidate = reader._candidate(problem)
+        tester = reader._permutation_test(problem, candidate, rng, level, resampling.n_resamples)
+    with showing_progress(resampling.progress):
+        return first_not_rejected(tester, min(study.cap, most or study.cap), name, level)

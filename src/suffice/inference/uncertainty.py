@@ -1,0 +1,196 @@
+"""The sampling error of fitted components, from an influence function or from the bootstrap."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from suffice.core.errors import InputError
+from suffice.core.parameters import check_choice
+from suffice.core.typing import Array
+from suffice.data.rows import ArrayRows
+from suffice.data.sample import Sample
+from suffice.inference.resampling import Resampling, are_counts, draw, on_resample
+from suffice.inference.study import Study, Unsuited, refit
+from suffice.methods.influence import telling_rows, with_estimated_cuts
+from suffice.methods.linear import LinearReduction
+from suffice.methods.problem import Problem, prepare
+from suffice.methods.spectral import SpectralReduction
+from suffice.methods.wide.base import SparseReduction
+
+METHODS = ("auto", "asymptotic", "bootstrap")
+TUNE = {"lev": 1.0}
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Components and independent pieces of their error, in the problem's whitened coordinates.
+
+    ``errors`` is (d, pieces, rank), and the covariance is the sum of the pieces' outer products.
+    A piece is a row's influence or a bootstrap replicate, and stands for ``repeats`` equal ones.
+    """
+
+    method: str
+    problem: Problem
+    components: Array
+    errors: Array
+    repeats: Array
+
+    @cached_property
+    def basis(self) -> Array:
+        """The components, whitened: (rank, d)."""
+        return _whitened(self.components, self.problem).T
+
+    @cached_property
+    def wander(self) -> Array:
+        """For each component, the mean squared error that lies outside their span."""
+        inside = self.errors @ np.linalg.qr(self.basis)[0]
+        return _sum_of_squares(self.errors) - _sum_of_squares(inside)
+
+    @cached_property
+    def turn(self) -> Array:
+        """For each component, the mean squared error that lies along the other components."""
+        inside = self.errors @ np.linalg.qr(self.basis)[0]
+        return _sum_of_squares(inside) - np.einsum("jmj,jmj->j", inside, inside)
+
+
+def require_weights(study: Study, what: str) -> None:
+    """Refuse a method whose components are not weights with a sampling distribution."""
+    if isinstance(study.reader, SparseReduction):
+        raise Unsuited(
+            f"{what} would not be valid after {study.name} has selected variables. See its "
+            "stability_, or fit an ordinary method to the selected columns on new rows."
+        )
+    if not isinstance(study.reader, LinearReduction) and not hasattr(study.fitted, "components_"):
+        raise Unsuited(
+            f"{what} are for linear methods, and {study.name} gives no weights for the variables."
+        )
+    if study.problem.n < 1.5 * study.problem.rank + 1:
+        raise Unsuited(
+            f"{what} need more rows than {study.problem.n:.0f} for this many columns. "
+            "SparseSlicedInverseRegression selects variables when rows are scarce."
+        )
+
+
+def weight_names(study: Study) -> list[str]:
+    """What the columns of ``components_`` weight."""
+    return list(getattr(study.fitted, "terms_", study.reader._variables))
+
+
+def has_theory(study: Study) -> bool:
+    """Whether the influence function is known for this method on these data."""
+    reader, problem = study.reader, study.problem
+    plain = not problem.whitening.ridge and problem.groups is None and study.sample.y.ndim == 1
+    return plain and isinstance(reader, SpectralReduction) and reader._has_influence(problem)
+
+
+def measure(study: Study, method: str, resampling: Resampling, refits: bool = True) -> Uncertainty:
+    """The error of the fitted components, by theory where there is one unless told otherwise."""
+    check_choice("method", method, METHODS)
+    if method != "bootstrap" and has_theory(study):
+        return _asymptotic(study)
+    if method == "asymptotic":
+        raise Unsuited(
+            f"{study.name} has no asymptotic theory with these settings. Use the bootstrap."
+        )
+    return _bootstrap(study, resampling, refits)
+
+
+def unit_influence(basis: Array, influence: Array, Z: Array) -> tuple[Array, Array]:
+    """Carry a basis and its influence through the scaling to uncorrelated unit scores."""
+    unit, triangle = np.linalg.qr(basis)
+    influence = np.tensordot(np.linalg.inv(triangle).T, influence, 1)
+    scores = (Z @ unit).T
+    inside = (influence @ unit).transpose(0, 2, 1)
+    # Gram-Schmidt corrects each column for the earlier ones, and for half its own length.
+    excess = inside + inside.transpose(1, 0, 2) + scores[:, None] * scores
+    identity = np.eye(len(scores))[:, :, None]
+    excess = (excess - identity) * (np.tri(len(scores))[:, :, None] - identity / 2)
+    influence -= excess.transpose(0, 2, 1) @ unit.T
+    return unit, influence
+
+
+def row_masses(problem: Problem, weights: Array | None, chances: Array) -> tuple[Array, Array]:
+    """What to multiply each row's influence by to get a piece of error, and its repeats."""
+    if weights is None:
+        return np.full(len(chances), 1 / problem.n), np.ones(len(chances))
+    if problem.weights is None or are_counts(problem.weights):
+        return np.sqrt(weights) / problem.n, weights * chances
+    return weights * np.sqrt(chances) / problem.n, np.ones(len(chances))
+
+
+def _asymptotic(study: Study) -> Uncertainty:
+    problem, fitted = study.problem, study.fitted
+    rows, chances = telling_rows(problem)
+    linearised = fitted._linearise(problem, rows)
+    influence = with_estimated_cuts(linearised.influence, problem, rows, fitted.cuts is not None)
+    unit, errors = unit_influence(linearised.basis, influence, rows.Z)
+    signs = np.sign(np.vecdot(unit.T, _whitened(fitted.components_, problem)))
+    masses, repeats = row_masses(problem, rows.weights, chances)
+    # A row pulls the fit toward itself, which hides part of its influence.
+    leverage = np.minimum((1 + np.vecdot(rows.Z, rows.Z)) / problem.n, 0.9)
+    errors *= (signs[:, None] * masses / (1 - leverage) ** TUNE["lev"])[:, :, None]
+    return Uncertainty("asymptotic", problem, fitted.components_, errors, repeats)
+
+
+def _bootstrap(study: Study, resampling: Resampling, refits: bool) -> Uncertainty:
+    fitted, sample = study.fitted, study.sample
+    if not len(fitted.components_):
+        raise Unsuited(f"{study.name} found no linear direction, so there are no weights.")
+    replicator = fitted.replicator(*study.data) if hasattr(fitted, "replicator") else None
+    if replicator is not None:
+        task: Callable[..., Array] = partial(_replicate, replicator, len(sample.y))
+    elif not refits:
+        raise Unsuited(f"They need {resampling.n_resamples} refits: use confidence_intervals.")
+    else:
+        study.require_memory("The bootstrap")
+        task = partial(on_resample, sample, partial(_components, study.reader, fitted))
+    problem = weighted_terms(study)
+    replicates = _whitened(np.array(resampling.repeat(task, "Resampling")), problem)
+    basis = _whitened(fitted.components_, problem)
+    errors = np.stack([align(replicate, basis) for replicate in replicates], axis=1)
+    errors = (errors - errors.mean(axis=1, keepdims=True)) / np.sqrt(len(replicates) - 1)
+    return Uncertainty("bootstrap", problem, fitted.components_, errors, np.ones(len(replicates)))
+
+
+def align(replicate: Array, estimate: Array) -> Array:
+    """Put whitened components, (d, rank), in the order and with the signs of the estimate's."""
+    correlations = estimate @ replicate.T
+    first, second = linear_sum_assignment(correlations**2, maximize=True)
+    return replicate[second] * np.where(correlations[first, second] < 0, -1, 1)[:, None]
+
+
+def weighted_terms(study: Study) -> Problem:
+    """The problem, with no ridge, whose columns are what the components weight."""
+    fitted, problem = study.fitted, study.problem
+    if hasattr(fitted, "terms_"):
+        # With unit weights, the scores are the terms themselves.
+        probe = copy(fitted)
+        probe.n_components_ = len(fitted.terms_)
+        probe.components_ = np.eye(probe.n_components_)
+        terms = ArrayRows(study.sample.rows.map(probe._project))
+        return prepare(replace(study.sample, rows=terms), problem.response, 0.0)
+    return prepare(study.sample, problem.response, 0.0) if problem.whitening.ridge else problem
+
+
+def _replicate(replicator: Callable[[Array], Array], n: int, rng: np.random.Generator) -> Array:
+    return replicator(draw(n, None, rng)[0])
+
+
+def _components(reader: Any, fitted: Any, sample: Sample) -> Array:
+    again = refit(reader, sample, len(fitted.components_))
+    if list(getattr(again, "terms_", ())) != list(getattr(fitted, "terms_", ())):
+        raise InputError("the terms change from one resample to the next.")
+    return again.components_
+
+
+def _whitened(components: Array, problem: Problem) -> Array:
+    return components @ problem.moments.covariance @ problem.whitening.matrix
+
+
+def _sum_of_squares(errors: Array) -> Array:
+    return np.einsum("jmk,jmk->j", errors, errors)
