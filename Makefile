@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	$(BIN)/suffice fit --example diabetes
 
 test: $(VENV)/.test
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -62,6 +62,13 @@ def open_collection(X: Any, *per_row: Any) -> tuple[DaskRows, list[Any]]:
     return DaskRows(parts, sizes, n_features, names, dtype), gathered
 
 
+def header_of(X: Any) -> Any:
+    """An empty table with the columns of X, to check them before anything is computed."""
+    return (
+        np.empty((0, *X.shape[1:])) if isinstance(X, da.Array) else pd.DataFrame(columns=X.columns)
+    )
+
+
 def map_rows(X: Any, function: Callable[[Any], Array], names: Sequence[str]) -> Any:
     """Apply a function of rows lazily; the result is the same kind of collection as X."""
     if isinstance(X, da.Array):

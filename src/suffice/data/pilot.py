@@ -11,7 +11,7 @@ _ROWS_PER_SLICE = 50
 
 def pilot_size(n: int, p: int) -> int:
     """How many of n rows a pilot takes."""
-    return min(n, max(_MIN_ROWS, 20 * p, min(n // 16, _MAX_CELLS // p)))
+    return min(n, max(_MIN_ROWS, 20 * p, min(n // 32, _MAX_CELLS // p)))
 
 
 def pilot_indices(codes: Array, sizes: Array, size: int) -> Array:

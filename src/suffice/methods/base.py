@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from suffice.core.errors import DataWarning, InputError, NoDependenceWarning, warn
 from suffice.core.parameters import check_choice, check_number, is_auto
@@ -87,8 +87,9 @@ class Reduction(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Reduce rows to their scores, of shape (n, n_components_). Dask input stays lazy."""
         check_is_fitted(self)
         if is_dask(X):
-            from suffice.data.dask_rows import map_rows
+            from suffice.data.dask_rows import header_of, map_rows
 
+            validate_data(self, header_of(X), reset=False, skip_check_array=True)
             # The copy keeps a later fit from changing a result that is not yet computed.
             return map_rows(X, copy(self)._scores, self.get_feature_names_out())
         return self._scores(X)

@@ -28,11 +28,12 @@ def minimise_hinges(
     residual = targets - (points[:, None, :] @ across)[:, 0]
     # Each row's multiplier and its distance from its upper bound, and the slacks that they pair
     # with: how far the row is on the safe side of the margin, and how far on the wrong side.
-    typical = np.median(np.abs(residual), axis=1, keepdims=True) + 1e-6
+    real = costs > 0
+    sizes = np.log(np.stack([np.abs(residual) + 1e-6, np.where(real, costs, 1)]))
+    typical, usual_cost = np.exp(np.vecdot(sizes, real) / real.sum(axis=1))[:, :, None]
     # Heavy rows start nearer their bounds, so that every row begins with a like share of the gap.
-    lightness = np.max(costs * (costs <= 4 * np.median(costs, axis=1, keepdims=True)), axis=1)
-    shares = np.minimum(1, (lightness[:, None] + 1e-300) / (costs + 1e-300))
-    gaps = 0.5 * typical * shares
+    shares = 2 * usual_cost / np.maximum(costs, 2 * usual_cost)
+    gaps = 0.6 * typical * shares
     spread = np.hypot(residual, 2 * gaps) + 2 * gaps
     slacks = np.stack([spread - residual, spread + residual]) / 2
     duals = slacks[::-1] / slacks.sum(axis=0)
@@ -48,7 +49,9 @@ def minimise_hinges(
         ratios = slacks / duals
         stiffness = 1 / (ratios[0] + ratios[1])
         weights = costs * stiffness
-        if done.all():
+        # Rounding can hold the gradient above its tolerance while the gap falls on to nothing.
+        stopped = done | (gap <= 1e-18 * scale)
+        if stopped.all():
             break
 
         matrix = (across * weights[:, None, :]) @ design
@@ -70,7 +73,7 @@ def minimise_hinges(
                 centre = np.maximum(1 - size, 0.03) ** 3 * gap / total
                 cross = dual_moves * slack_moves * size[:, None]
                 wanted = (centre[:, None] * shares - cross) / duals - slacks
-        size[done] = 0
+        size[stopped] = 0
         points += size[:, None] * move[:, :, 0]
         duals += size[:, None] * dual_moves
         slacks += size[:, None] * slack_moves
