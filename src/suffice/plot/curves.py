@@ -1,0 +1,68 @@
+"""Coefficient curves of a reduction whose predictors or response are curves."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from suffice.core.errors import InputError
+from suffice.core.typing import Array
+from suffice.plot.style import COLOURS, GREY, axes, legend, reduction_of
+
+_DASHES = ("-", "--", "-.", ":")
+
+
+def coefficient_curves(estimator: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot beta(t) for each component: a score is the integral of the centred curve times it.
+
+    Parameters
+    ----------
+    estimator : fitted FunctionalReduction, or any linear reduction of curves
+        Without a grid, the weights are drawn against the column number.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    reduction = reduction_of(estimator)
+    if not hasattr(reduction, "components_"):
+        raise InputError(f"{type(reduction).__name__} is not linear, so it has no weights.")
+    if not hasattr(reduction, "grid_"):
+        columns = np.arange(reduction.components_.shape[1])
+        return _draw(columns, reduction.components_, "Column", "Weight", ax)
+    if reduction.grid_ is None:
+        raise InputError("The predictors are not curves. Use plot.weights or response_curves.")
+    return _draw(reduction.grid_, reduction.coefficient_curves_, "Grid", "Coefficient", ax)
+
+
+def response_curves(estimator: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot how a curve response moves with each component: its covariance with the score.
+
+    Parameters
+    ----------
+    estimator : FunctionalReduction, fitted to a response that is a curve
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    reduction = reduction_of(estimator)
+    if getattr(reduction, "response_curves_", None) is None:
+        raise InputError("This needs a FunctionalReduction whose response is a curve.")
+    label = "Change in y for one SD of the score"
+    return _draw(reduction.response_grid_, reduction.response_curves_, "Grid", label, ax)
+
+
+def _draw(grid: Array, curves: Array, xlabel: str, ylabel: str, ax: Axes | None) -> Axes:
+    ax = axes(ax)
+    lines = [
+        ax.plot(grid, curve, _DASHES[at % len(_DASHES)], color=COLOURS[at % len(COLOURS)])[0]
+        for at, curve in enumerate(curves)
+    ]
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    if len(lines) > 1:
+        legend(ax, lines, range(1, len(lines) + 1), "Component")
+    return ax
