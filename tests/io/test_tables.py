@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from suffice import InputError, read_table
 from suffice.io import cells
-from suffice.io.format import MAX_COLUMNS, MAX_LEVELS
+from suffice.io.options import MAX_COLUMNS, MAX_LEVELS
 
 rng = np.random.default_rng(0)
 CLEAN = pd.DataFrame(

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from suffice.core.typing import Array
 from suffice.io.cells import MISSING, Cells, is_text
-from suffice.io.format import Format
 from suffice.io.header import UNNAMED
+from suffice.io.options import Format
 from suffice.io.values import (
     SPREADSHEET_ERROR,
     as_text,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from suffice.core.errors import InputError
-from suffice.io.format import MAX_COLUMNS, Format
 from suffice.io.names import folded, tidy
+from suffice.io.options import MAX_COLUMNS, Format
 
 HEAD_ROWS = 100
 UNNAMED = re.compile(r"\(column \d+\)")
@@ -73,7 +73,7 @@ def trimmed(row: Sequence[str]) -> list[str]:
 
 def find_header(head: Sequence[Sequence[str]], wanted: Sequence[str], format: Format) -> Header:
     """The row that holds the wanted names or, failing that, the one that most looks the part."""
-    dropped = set(format.drop_rows or ())
+    dropped = set(format.dropped)
     rows = {
         number: cells
         for number, row in enumerate(head, start=1)
@@ -83,8 +83,8 @@ def find_header(head: Sequence[Sequence[str]], wanted: Sequence[str], format: Fo
         return Header([], 0)
     # Titles come first, so a tie goes to the later rows.
     width = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0]
-    if format.names:
-        return Header(list(format.names), 0, True, width == len(format.names))
+    if names := format.given_names:
+        return Header(names, 0, True, width == len(names))
 
     keys = {folded(name) for name in wanted}
     holders = [number for number, cells in rows.items() if keys and _holds(cells, keys)]

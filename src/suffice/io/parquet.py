@@ -11,8 +11,8 @@ import pyarrow.parquet
 from suffice.core.errors import InputError
 from suffice.io import cells
 from suffice.io.cells import Cells, Grid, whole
-from suffice.io.format import Format
 from suffice.io.header import checked_names
+from suffice.io.options import Format
 
 
 def open_parquet(path: Path, wanted: Sequence[str], format: Format) -> Grid:

@@ -6,31 +6,9 @@ import pandas as pd
 
 from suffice.core.errors import InputError
 from suffice.io.columns import Column
-from suffice.io.format import MAX_LEVELS
 from suffice.io.names import Names
+from suffice.io.options import MAX_LEVELS, Roles
 from suffice.io.source import Source
-
-
-@dataclass(frozen=True, kw_only=True)
-class Roles:
-    """What the columns are for.
-
-    Parameters
-    ----------
-    predictors : list of str, optional
-        Use only these columns. By default all but identifiers, row numbers and dates.
-    exclude : list of str, optional
-        Leave these columns out.
-    categories : list of str, optional
-        Columns whose numbers are codes for categories.
-    weights : str, optional
-        A column of row weights; whole numbers count repeated rows.
-    """
-
-    predictors: list[str] | None = None
-    exclude: list[str] | None = None
-    categories: list[str] | None = None
-    weights: str | None = None
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,12 @@ from suffice.core.errors import InputError
 from suffice.core.progress import track
 from suffice.io.cells import MISSING, Cells, Grid, already_read, is_text, whole
 from suffice.io.columns import Column, infer_columns
-from suffice.io.format import Format
 from suffice.io.header import UNNAMED, checked_names
 from suffice.io.names import Names
+from suffice.io.options import Format
 from suffice.io.parquet import open_parquet
 from suffice.io.text import open_text
-from suffice.io.values import to_labels, to_numbers
+from suffice.io.values import as_text, to_labels, to_numbers
 from suffice.io.workbooks import open_workbook
 
 PathName: TypeAlias = str | PathLike[str]
@@ -49,8 +49,8 @@ class Part:
     def cells(self, names: Sequence[str], numeric: Collection[str] = ()) -> Cells:
         """The raw cells of these columns, however this file spells their names."""
         cells = self.load(numeric)
-        if self.format.drop_rows:
-            cells = cells.where(~np.isin(cells.row_numbers, self.format.drop_rows))
+        if self.format.dropped:
+            cells = cells.where(~np.isin(cells.row_numbers, self.format.dropped))
         if self.is_last:
             _refuse_totals(cells)
         constant = {key: pa.repeat(value, len(cells)) for key, value in self.partition.items()}
@@ -81,6 +81,13 @@ class Part:
             frame = frame[[column.name for column in columns]]
         frame.attrs["file"] = cells.file
         return frame
+
+    def text(self, names: Sequence[str]) -> pd.DataFrame:
+        """These columns as they were written, so that an identifier such as 007 survives."""
+        cells = self.cells(names)
+        return pd.DataFrame(
+            {name: as_text(cells.columns[name], [""]).to_pandas() for name in names}
+        )
 
 
 @dataclass(frozen=True)
@@ -175,13 +182,13 @@ def _open_file(path: Path, wanted: Sequence[str], format: Format) -> Grid:
 
 
 def _cells_of(frame: pd.DataFrame) -> Cells:
-    columns = {}
-    names = checked_names(list(map(str, frame.columns)), "The table")
+    columns, title = {}, str(frame.attrs.get("name", "the DataFrame"))
+    names = checked_names(list(map(str, frame.columns)), title)
     for name, (_, series) in zip(names, frame.items(), strict=True):
         if series.dtype == object:
             series = series.map(str, na_action="ignore")
         columns[name] = whole(pa.array(series, from_pandas=True))
-    return Cells("The table", columns, 1 + np.arange(len(frame)))
+    return Cells(title, columns, 1 + np.arange(len(frame)))
 
 
 def _missing_labels(column: Column, missing: Sequence[str]) -> list[str]:

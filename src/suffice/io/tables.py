@@ -1,14 +1,13 @@
 """Reading a whole table."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from suffice.io.format import Format
-from suffice.io.roles import Roles, check_levels, select
+from suffice.io.options import split_options
+from suffice.io.roles import check_levels, select
 from suffice.io.source import Part, PathName, open_source, read_ahead
 
 
@@ -55,16 +54,6 @@ def read_table(path: PathName, response: str | None = None, **options: Any) -> p
     return table
 
 
-def split_options(options: dict[str, Any]) -> tuple[Roles, Format]:
-    """Sort keyword arguments into the two groups. One value may stand for a list of one."""
-    listed = {
-        name: [value] if name in ("names", "missing", "drop_rows") and _is_one(value) else value
-        for name, value in options.items()
-    }
-    roles = {field.name: listed.pop(field.name, None) for field in fields(Roles)}
-    return Roles(**roles), Format(**listed)
-
-
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Parts one above the other, each categorical column with the levels of them all."""
     levels = {
@@ -80,7 +69,3 @@ def with_levels(frame: pd.DataFrame, levels: dict[str, pd.CategoricalDtype]) -> 
     for name, dtype in levels.items():
         frame[name] = frame[name].cat.set_categories(dtype.categories)
     return frame
-
-
-def _is_one(value: object) -> bool:
-    return isinstance(value, str | int | float)

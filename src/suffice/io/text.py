@@ -18,8 +18,8 @@ import pyarrow.csv
 from suffice.core.errors import InputError
 from suffice.io import cells
 from suffice.io.cells import Cells, Grid, whole
-from suffice.io.format import Format
 from suffice.io.header import HEAD_ROWS, Header, find_header, trimmed
+from suffice.io.options import Format
 
 _HEAD_BYTES = 1 << 18
 _HEAD_LINES = 12
@@ -53,8 +53,7 @@ def open_text(path: Path, wanted: Sequence[str], format: Format) -> Grid:
     delimiter = max(readings, key=lambda candidate: readings[candidate].rank)
     header = readings[delimiter]
     names = header.names(path.name)
-    dropped = format.drop_rows or ()
-    layout = _Layout(path, encoding, delimiter, names, header.rows_above_data, dropped)
+    layout = _Layout(path, encoding, delimiter, names, header.rows_above_data, format.dropped)
     spans = _spans(path, encoding, cells.PART_BYTES, cells.PART_ROWS)
     return Grid(names, [partial(_read, layout, *span) for span in spans])
 

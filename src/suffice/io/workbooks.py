@@ -12,9 +12,9 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from suffice.core.errors import InputError
 from suffice.io.cells import Cells, Grid, already_read
-from suffice.io.format import Format
 from suffice.io.header import HEAD_ROWS, find_header
 from suffice.io.names import Names, listing
+from suffice.io.options import Format
 
 
 def open_workbook(path: Path, wanted: Sequence[str], format: Format) -> Grid:

@@ -1,0 +1,1 @@
+"""The whole job: from a file to findings, a report, a saved model and predictions."""

@@ -1,0 +1,59 @@
+"""Comparing methods on a table."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import pandas as pd
+
+from suffice.analysis.data import Account, Data, sample_rows
+from suffice.analysis.display import to_json
+from suffice.analysis.fitting import are_classes, make_estimator
+from suffice.core.errors import InputError
+from suffice.core.typing import Components
+from suffice.methods.summary import Summary
+from suffice.workflow.compare import compare
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Cross-validated scores, without the timings, so that they repeat exactly."""
+
+    account: Account
+    scores: pd.DataFrame
+    n_compared: int
+
+    def summary(self) -> Summary:
+        """The scores, and the rows and columns behind them."""
+        facts, attrs = self.account.facts(), self.scores.attrs
+        if self.n_compared < self.account.n_rows:
+            facts["Compared on"] = f"a random {self.n_compared:,} rows; --rows changes that"
+        title = f"Cross-validated {attrs['metric']} for {self.account.response}"
+        shown = self.scores.rename(columns={"score": attrs["metric"]})
+        shown["dimension"] = shown["dimension"].map("{:g}".format, "ignore")
+        return Summary(title, facts, {f"Means over {attrs['folds']} folds, best first": shown})
+
+    def as_json(self) -> str:
+        """The same for a program."""
+        more = {"n_compared": self.n_compared, "scores": self.scores}
+        return to_json(asdict(self.account) | dict(self.scores.attrs.items()) | more)
+
+
+def compare_on_table(
+    data: Data, keys: Sequence[str], n_components: Components, folds: int, most_rows: int, seed: int
+) -> Comparison:
+    """Run `compare` on the usable rows, or on a sample of them."""
+    if data.weights is not None:
+        raise InputError("compare counts every row once. Leave the weights out with --exclude.")
+    methods = {key: make_estimator(key, n_components, seed, {}) for key in keys}
+    rows = sample_rows(data.y, most_rows, seed)
+    y = data.y.iloc[rows]
+    scores = compare(
+        data.take(rows),
+        y,
+        methods,
+        n_components=n_components,
+        cv=folds,
+        task="classification" if are_classes(y) else "regression",
+        random_state=seed,
+    )
+    return Comparison(data.account, scores.drop(columns="seconds"), len(rows))

@@ -1,0 +1,126 @@
+"""What a fit found, in plain words."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from suffice.plot.variables import largest
+
+if TYPE_CHECKING:
+    from suffice.analysis.study import Analysis
+
+LEVEL = 0.05
+_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_MOST_DESCRIBED = 3
+
+
+def headline(analysis: "Analysis") -> str:
+    """The finding in one sentence."""
+    response, reduction = analysis.account.response, analysis.reduction
+    predictors = _count(len(analysis.account.predictors), "predictor")
+    if not analysis.found_dependence:
+        return f"No dependence of {response} on the {predictors} was found."
+    count = reduction.n_components_
+    combinations = _count(count, "combination" if len(analysis.weights) == count else "function")
+    if analysis.dimension_was_given:
+        return f"The {predictors} were reduced to {combinations} for {response}, as asked."
+    verb = "carries" if count == 1 else "carry"
+    return f"{combinations.capitalize()} of the {predictors} {verb} what they say about {response}."
+
+
+def details(analysis: "Analysis") -> list[str]:
+    """What the components are, how sure that is, and which variables count."""
+    if not analysis.found_dependence:
+        return [
+            f"In these {analysis.account.n_rows:,} rows, no direction stands out from what chance "
+            "would give. An effect too weak for so many rows is not ruled out."
+        ]
+    described = enumerate(analysis.weights[:_MOST_DESCRIBED], start=1)
+    sentences = [_component(number, table) for number, table in described]
+    if analysis.has_quadratic_component:
+        sentences.append("The last component measures a row's distance from the centre.")
+    if analysis.variable_tests is not None:
+        sentences.append(_variables(analysis.variable_tests))
+    elif selected := getattr(analysis.reduction, "selected_", None):
+        sentences.append(
+            f"{_count(len(selected), 'variable').capitalize()} selected: {_joined(selected)}."
+        )
+    if analysis.intervals is not None and "subspace_angle" in analysis.intervals.attrs:
+        angle = analysis.intervals.attrs["subspace_angle"]
+        sentences.append(
+            f"With 95% confidence, the directions are within {np.ceil(angle):.0f}° of those that "
+            "unlimited data would give."
+            if angle < 60
+            else "At least one direction is poorly determined, so read the weights with caution."
+        )
+    return sentences
+
+
+def accuracy(comparison: pd.DataFrame, method: str) -> str:
+    """The cross-validated score beside that of the best linear model."""
+    linear = comparison["score"].drop(method).dropna()
+    ours = comparison["score"][method]
+    if np.isnan(ours) or linear.empty:
+        return ""
+    best = f"for the best linear model ({linear.idxmax()})"
+    if comparison.attrs["metric"] == "accuracy":
+        return (
+            f"On rows that it was not fitted to, it puts {ours:.0%} in the right class, "
+            f"against {linear.max():.0%} {best}."
+        )
+    if max(ours, linear.max()) < 0.01:
+        return (
+            "On rows that were not fitted, neither it nor a linear model beats guessing the mean."
+        )
+    return (
+        f"On rows that it was not fitted to, it explains {max(ours, 0):.0%} of the variance, "
+        f"against {max(linear.max(), 0):.0%} {best}."
+    )
+
+
+def significant(tests: pd.DataFrame) -> "pd.Series[bool]":
+    """Which tests reject by Holm's rule, which allows for there being several."""
+    p_values = tests["p_value"].dropna().sort_values(kind="stable")
+    adjusted = (p_values * np.arange(len(p_values), 0, -1)).cummax()
+    return (adjusted <= LEVEL).reindex(tests.index, fill_value=False)
+
+
+def _component(number: int, table: pd.DataFrame) -> str:
+    top = largest(table, 4)
+    size = top["standardised"].abs()
+    clear = size >= 0.3 * size.max()
+    if "lower" in top:
+        clear &= top["lower"] * top["upper"] > 0
+    if not clear.any():
+        return f"No single variable clearly stands out in component {number}."
+    parts = [
+        f"{verb} with {_joined(list(top.index[clear & (sign * top['standardised'] > 0)]))}"
+        for verb, sign in (("rises", 1), ("falls", -1))
+        if (clear & (sign * top["standardised"] > 0)).any()
+    ]
+    return f"Component {number} mainly {', and '.join(parts)}."
+
+
+def _variables(tests: pd.DataFrame) -> str:
+    tests = tests.sort_values(["p_value", "statistic"], ascending=[True, False])
+    count = significant(tests)
+    if count.all():
+        return "Every variable adds something that the others do not."
+    if not count.any():
+        return "No one variable is clearly needed once the others are known."
+    verb = "adds" if count.sum() == 1 else "add"
+    return (
+        f"{_count(int(count.sum()), 'variable').capitalize()} clearly {verb} something that the "
+        f"others do not: {_joined(list(tests.index[count]))}."
+    )
+
+
+def _count(count: int, noun: str) -> str:
+    number = _NUMBERS[count] if count < len(_NUMBERS) else f"{count:,}"
+    return f"{number} {noun}{'s' * (count != 1)}"
+
+
+def _joined(names: list[str], most: int = 8) -> str:
+    shown = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

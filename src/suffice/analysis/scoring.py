@@ -1,0 +1,159 @@
+"""Applying a fitted model to the rows of another table, matching columns by name."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from suffice.analysis.stores import open_store
+from suffice.core.errors import InputError, suggestion
+from suffice.io.columns import Column
+from suffice.io.names import Names, listing
+from suffice.io.options import Format
+from suffice.io.source import Part, PathName, open_source
+from suffice.io.values import spelling
+from suffice.workflow.predict_base import Predictor
+
+Scorer = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class _Input:
+    """A column that a model needs. ``levels`` are its categories, if it has them."""
+
+    name: str
+    levels: Sequence[Any] | None = None
+    allows_gaps: bool = False
+
+
+def reducer(model: Any) -> Scorer:
+    """The function that gives a model's reduced variables."""
+    if not isinstance(model, Predictor) and not hasattr(model, "transform"):
+        raise InputError(f"A {type(model).__name__} has no reduced variables for single rows.")
+    return partial(_reduced, model)
+
+
+def predictor(model: Any, level: float = 0.95) -> Scorer:
+    """The function that gives an interval or class probabilities, then the prediction."""
+    if not isinstance(model, Predictor):
+        raise InputError(
+            f"This model is a {type(model).__name__}, which does not predict row by row. Save one "
+            "with 'suffice fit --save', or use 'suffice transform'."
+        )
+    if not 0 < level < 1:
+        raise InputError(f"--level must be between 0 and 1, such as 0.95; got {level}.")
+    return partial(_predicted, model, level)
+
+
+def score_table(
+    model: Any,
+    scorer: Scorer,
+    data: PathName | pd.DataFrame,
+    format: Format,
+    keep: Sequence[str] | None = None,
+    impute: bool = False,
+    scheduler: str | None = None,
+) -> Iterator[pd.DataFrame]:
+    """One row of results for each input row, a part at a time; NaN where it cannot be scored."""
+    inputs = _inputs(model, impute)
+    source = open_source(data, [needed.name for needed in inputs], format)
+    names, found = Names(source.names, source.name), source.columns()
+    spelt = [names.get(needed.name) for needed in inputs]
+    if not _has_names(model) and None in spelt:
+        spelt = list(found)
+        if len(spelt) != len(inputs):
+            raise InputError(
+                f"The model was fitted to {len(inputs)} columns with no names, so it needs a "
+                f"table of exactly that many; {source.name} has {len(spelt)}."
+            )
+    columns = [
+        _to_read(needed, found[name or names.one(needed.name)])
+        for needed, name in zip(inputs, spelt, strict=True)
+    ]
+    work = partial(_score_part, scorer, inputs, columns, names.many(keep))
+    with open_store(scheduler) as store:
+        yield from store.each(work, source.parts)
+
+
+def _has_names(model: Any) -> bool:
+    return hasattr(model, "feature_names_in_")
+
+
+def _inputs(model: Any, impute: bool) -> list[_Input]:
+    if isinstance(model, Predictor):
+        return [_Input(c.name, c.levels, impute or c.marks_gaps) for c in model.encoder_.columns]
+    if impute:
+        raise InputError("--impute needs a model saved with its predictor, by 'suffice fit'.")
+    levels = getattr(model, "categories_", [None] * model.n_features_in_)
+    return list(map(_Input, model._variables, levels))
+
+
+def _to_read(needed: _Input, found: Column) -> Column:
+    if needed.levels is None:
+        return replace(found, kind="number")
+    return replace(found, kind="label", na_is_label="NA" in needed.levels)
+
+
+def _score_part(
+    scorer: Scorer, inputs: list[_Input], columns: list[Column], keep: list[str], part: Part
+) -> pd.DataFrame:
+    frame = part.read(columns)
+    file, frame.attrs = frame.attrs["file"], {}
+    frame.columns = pd.Index([needed.name for needed in inputs])
+    for needed in inputs:
+        if needed.levels is not None:
+            frame[needed.name] = _known_levels(frame[needed.name], needed.levels, file)
+    strict = [not needed.allows_gaps for needed in inputs]
+    usable = ~frame.isna().to_numpy()[:, strict].any(axis=1)
+    # With no row to score, a made-up one still gives the names of the results.
+    rows = frame[usable] if usable.any() else _placeholder(inputs)
+    results = scorer(rows).set_axis(rows.index).reindex(frame.index)
+    kept = part.text(keep).set_axis(frame.index) if keep else None
+    return pd.concat([kept, results], axis=1).reset_index(drop=True)
+
+
+def _placeholder(inputs: Sequence[_Input]) -> pd.DataFrame:
+    cells = {needed.name: (needed.levels or [1.0])[0] for needed in inputs}
+    return pd.DataFrame(cells, index=[-1])
+
+
+def _known_levels(cells: "pd.Series[Any]", levels: Sequence[Any], file: str) -> "pd.Series[Any]":
+    """The cells as the model's own labels."""
+    by_spelling = {spelling(level): level for level in levels}
+    known = Names(by_spelling)
+    found = {label: known.get(label) for label in cells.cat.categories}
+    unseen = cells.isin([label for label, name in found.items() if name is None])
+    if unseen.any():
+        label = cells[unseen].iloc[0]
+        raise InputError(
+            f"{file}, row {unseen.idxmax()}, column {cells.name!r}: {label!r} is a category that "
+            f"training never saw.{suggestion(label, by_spelling)} It saw {listing(by_spelling)}. "
+            "Correct it, or mark it as missing with --missing."
+        )
+    return cells.map({label: by_spelling[str(name)] for label, name in found.items()}, "ignore")
+
+
+def _as_fitted(model: Any, frame: pd.DataFrame) -> Any:
+    return frame if _has_names(model) else frame.to_numpy()
+
+
+def _reduced(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    reduce = model.reduce if isinstance(model, Predictor) else model.transform
+    scores = np.asarray(reduce(_as_fitted(model, frame)))
+    return pd.DataFrame(scores, columns=[f"component_{k + 1}" for k in range(scores.shape[1])])
+
+
+def _predicted(model: Any, level: float, frame: pd.DataFrame) -> pd.DataFrame:
+    X = _as_fitted(model, frame)
+    if hasattr(model, "classes_"):
+        labels = np.array(list(map(spelling, model.classes_)), dtype=object)
+        chances = model.predict_proba(X)
+        results = pd.DataFrame(chances, columns=[f"probability_{label}" for label in labels])
+        return results.assign(prediction=labels[chances.argmax(axis=1)])
+    results = pd.DataFrame()
+    if model.errors_ is not None:
+        results = pd.DataFrame(model.predict_interval(X, level), columns=["lower", "upper"])
+    return results.assign(prediction=model.predict(X))

@@ -1,0 +1,55 @@
+"""The ``suffice`` command. Heavy imports wait inside each command, so help is quick."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from suffice import __version__
+from suffice.cli.fit import compare, fit
+from suffice.cli.printing import complain, in_command_terms
+from suffice.cli.score import predict, transform
+from suffice.core.errors import SufficeWarning
+from suffice.core.progress import showing_progress
+
+app = App(
+    name="suffice",
+    help="Find the few combinations of predictors that carry all they say about a response.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for order, command in enumerate((fit, compare, transform, predict)):
+    app.command(command, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status. A user's mistake is one line on stderr."""
+    try:
+        with showing_progress(sys.stderr.isatty()), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("default", SufficeWarning)
+            app(arguments, exit_on_error=False, print_error=False)
+            sys.stdout.flush()
+    except CycloptsError as error:
+        complain("error", f"{error} See 'suffice --help'.")
+        return 2
+    except BrokenPipeError:
+        # Whoever read the output has finished; Python's own last flush must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError) as error:
+        complain("error", in_command_terms(str(error)))
+        return 1
+    except MemoryError:
+        complain("error", "Out of memory. Use fewer columns, or --method sir, which needs least.")
+        return 1
+    except KeyboardInterrupt:
+        complain("error", "Interrupted.")
+        return 130
+    for warning in caught:
+        complain("warning", in_command_terms(str(warning.message)))
+    return 0
