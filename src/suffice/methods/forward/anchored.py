@@ -13,8 +13,9 @@ from suffice.data.slicing import Response
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits, Unweighted
 from suffice.methods.forward.local import LocalFit, LocalRegression
+from suffice.methods.forward.starts import indicators
 from suffice.methods.forward.surface import even_rows, gaussian_kernel
-from suffice.methods.forward.training import canonical_order
+from suffice.methods.forward.training import canonical_order, mid_ranks
 from suffice.methods.linear import LinearReduction
 from suffice.methods.problem import Problem
 
@@ -84,13 +85,14 @@ class AnchoredReduction(Unweighted, LinearReduction):
         return local.path(lowest, highest, mave=mave, max_iter=steps, tol=self.tol)
 
     def _targets(self, response: Response) -> Array:
-        """Standardised y, or indicators of the classes or of y's being below each cut."""
-        slices = np.arange(response.n_slices)
-        if response.kind == "classes":
-            return 1.0 * (response.codes[:, None] == slices)
-        if self.subspace == "central":
-            return 1.0 * (response.codes[:, None] <= slices[:-1])
+        """Indicators of the classes, cosines of the rank of y, or standardised y."""
         y = response.values
+        if response.kind == "classes" or response.n_slices == 2:
+            return indicators(response.codes)
+        if self.subspace == "central":
+            # Indicators of y <= c amount to weights of 1 / k, which leave variance directions faint.
+            frequencies = np.arange(1, response.n_slices)
+            return np.cos(np.pi * mid_ranks(y)[:, None] * frequencies) / np.sqrt(frequencies)
         return ((y - y.mean()) / y.std())[:, None]
 
     def _validate_dimension(self, Z: Array, targets: Array) -> DimensionSelection:

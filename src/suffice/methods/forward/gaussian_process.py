@@ -17,7 +17,7 @@ from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits, Unweighted
 from suffice.methods.forward.index_model import IndexModel, Round, refine
 from suffice.methods.forward.replicates import Replicator, influence, ordering
-from suffice.methods.forward.search import MARGIN, Search, settle
+from suffice.methods.forward.search import Search, settle
 from suffice.methods.forward.training import Training, coordinates
 from suffice.methods.linear import LinearReduction
 from suffice.methods.problem import Problem, prepare
@@ -47,7 +47,7 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
     Parameters
     ----------
     n_components : int or "auto"
-        "auto" adds directions, up to 8, while each raises the log evidence by 4.
+        "auto" adds directions, up to 8, while each clearly raises the evidence.
     response : {"auto", "ordered", "classes"}
     max_rows : int
         With more rows than this, the directions are fitted to a sample of about this size.
@@ -194,4 +194,4 @@ def describe_rows(n_rows: int, n_used: int, n_outliers: int) -> str:
 def _selection(dimension: int, search: Search) -> DimensionSelection:
     index = pd.RangeIndex(len(search.evidence), name="dimension")
     evidence = pd.DataFrame({"log_evidence": search.evidence}, index=index)
-    return DimensionSelection(dimension, f"evidence (a direction must add {MARGIN:g})", evidence)
+    return DimensionSelection(dimension, "marginal likelihood", evidence)

@@ -14,7 +14,7 @@ class OuterProductOfGradients(AnchoredReduction):
     n_components : int or "auto"
         "auto" chooses from 0 to 4 by five-fold cross-validation, refitting in each fold.
     subspace : {"central", "mean"}
-        "central" regresses the indicators of y's deciles, and so finds any kind of dependence.
+        "central" regresses nine cosines of the rank of y, and so finds any kind of dependence.
         "mean" regresses y itself: sharper where only the mean depends on X, and blind otherwise.
         Classes are always regressed as indicators.
     n_anchors : int

@@ -14,6 +14,9 @@ from suffice.methods.forward.training import Training
 
 # The evidence that a further direction must add. Searching many starts finds some in noise.
 MARGIN = 4.0
+# With many rows, a link that is slightly better approximated also adds some.
+_MARGIN_PER_ROW = 0.0015
+_DECISIVE = 40.0
 _SEARCH_ROWS = 1000
 _SCREENING_STEPS = 5
 _FINALISTS = 3
@@ -63,11 +66,30 @@ class Search:
 
     def select(self, cap: int) -> int:
         """Add directions while they add evidence, and return the dimension."""
-        while len(self.best) < cap:
+        for d in range(1, cap + 1):
             self.grow()
-            if self.evidence[-1] < self.evidence[-2] + (MARGIN if len(self.best) > 1 else 0):
+            if d > 1 and self._margin(d) < self.evidence[d] - self.evidence[d - 1] < _DECISIVE:
+                self._revisit(d - 1)
+            # A first direction that is not yet convincing may need a second to show.
+            if self.evidence[d] < self.evidence[d - 1] + self._margin(d) * (d > 1):
                 break
-        return int(np.argmax(self.evidence - MARGIN * np.arange(len(self.evidence))))
+        margins = np.cumsum([0, *map(self._margin, range(1, len(self.evidence)))])
+        return int(np.argmax(self.evidence - margins))
+
+    def _margin(self, dimension: int) -> float:
+        return MARGIN + _MARGIN_PER_ROW * len(self.rows) * (dimension > 1)
+
+    def _revisit(self, dimension: int) -> None:
+        """Restart from the next model less its weakest direction: it may only have fitted better."""
+        above = self.best[dimension]
+        gradients = [s.gradients() * s.roots[:, :, None] for s in Round(self.Z, above).surfaces]
+        strength = sum(np.tensordot(each, each, axes=([0, 1], [0, 1])) for each in gradients)
+        basis = above.basis @ leading(np.asarray(strength))[:, :dimension]
+        model = refine(self.Z, above.moved(basis, "pruning"), _STEPS)
+        if not self.sampled:
+            self.tried.append(model)
+        if model.evidence > self.best[dimension - 1].evidence:
+            self.best[dimension - 1], self.evidence[dimension] = model, model.evidence - self.null
 
     def grow(self) -> None:
         """Find the best model with one more direction."""

@@ -52,8 +52,7 @@ class Training:
         Z, positions, ordinary = Z[order], positions[order], ordinary[order]
         y, codes = response.values[positions], response.codes[positions]
         classes = response.kind == "classes"
-        ranks = (np.searchsorted(y, y) + np.searchsorted(y, y, side="right")) / (2 * len(y))
-        scores = None if classes else ndtri(ranks)
+        scores = None if classes else ndtri(mid_ranks(y))
         laws = plausible_likelihoods(y, classes=classes)
         priors = _shrinkages(X[order[ordinary]], Z[ordinary], whitening)
         return cls(Z, positions, ordinary, whitening, codes, scores, laws, priors)
@@ -70,6 +69,12 @@ class Training:
 def canonical_order(Z: Array, y: Array) -> Array:
     """The rows by y, then by distance from the centre."""
     return np.lexsort((np.einsum("ij,ij->i", Z, Z), y))
+
+
+def mid_ranks(y: Array) -> Array:
+    """Ranks between 0 and 1, equal for ties."""
+    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return ((np.cumsum(counts) - counts / 2) / len(y))[codes]
 
 
 def coordinates(directions: Array, whitening: Whitening) -> Array:
