@@ -80,7 +80,7 @@ def _settle_graph(
     survey = assignment.survey
     if not (survey.whole & (survey.low >= 0) & (survey.high <= 1))[columns].all():
         sample.rows.reduce(lambda block: part.draws(block, sample.names).size)
-    regressions = node_regressions(sample, design, columns, settled.edges)
+    regressions = node_regressions(sample, design.for_selection, columns, settled.edges)
     given = None if isinstance(family.penalty, str) else family.penalty
     path, penalty = sparse_coefficients(regressions, given, MAX_COUPLED // 2, rng)
     if not path.converged:

@@ -21,8 +21,9 @@ from suffice.objectives.families.normal import NormalLikelihood
 from suffice.objectives.families.pseudo import NodeRegressions, PseudoLikelihood
 
 # Responses times states of an Ising model, summed over its connected components.
-_CHEAP_STATES, _AFFORDABLE_STATES, _MAX_STATES = 1e6, 1e7, 1e9
+_CHEAP_STATES, _AFFORDABLE_STATES, _MAX_STATES = 1e5, 1e7, 1e9
 _MAX_COMPONENT = 24
+_CHEAP_COEFFICIENTS = 500
 # A pseudo-observation's worth of ridge: the information in one toss of a fair coin.
 _RIDGE = 0.25
 
@@ -53,6 +54,15 @@ class Model:
         self.sums, self.log_base = self.sample.rows.reduce(function, per_row, self.sample.weights)
         self.mean = self.sums[:, 0] / self.sample.n
 
+    @property
+    def is_large(self) -> bool:
+        """Whether some family makes every Newton step dear."""
+        return any(
+            part.terms.shape[1] * self.design.matrix.shape[1] > _CHEAP_COEFFICIENTS
+            or self._states(part) > _CHEAP_STATES
+            for part in self.parts
+        )
+
     def n_parameters(self, rank: int) -> int:
         """The number of free parameters at this rank."""
         count = rank * (int(self.varying.sum()) + self.design.matrix.shape[1] - 1 - rank)
@@ -75,14 +85,13 @@ class Model:
         likelihood = self._likelihood(strength) if strength else self._plain
         if len(self.parts) == 1 and isinstance(self.parts[0].family, Normal):
             return NormalSearch(likelihood.pieces[0], start, self.varying, n, max_iter)
-        states = sum(self._states(part) for part in self.parts)
-        costly = len(self.design.matrix) > MAX_SLICES or bool(self.pseudo) or states > _CHEAP_STATES
+        costly = len(self.design.matrix) > MAX_SLICES or bool(self.pseudo)
         return RankSearch(likelihood, start, self.varying, n, max_iter, costly)
 
     def regressions(self, part: Part) -> NodeRegressions:
         """The logistic regressions of an Ising part."""
         assert isinstance(part.family, Ising)
-        return node_regressions(self.sample, self.design, part.columns[0], part.family.edges)
+        return node_regressions(self.sample, self.design.by_row, part.columns[0], part.family.edges)
 
     @cached_property
     def _plain(self) -> JointLikelihood:
@@ -149,11 +158,11 @@ class Model:
 
 
 def node_regressions(
-    sample: Sample, design: Design, columns: Array, edges: Array
+    sample: Sample, design: Array, columns: Array, edges: Array
 ) -> NodeRegressions:
     """The logistic regressions of these columns on one another."""
     weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
-    return NodeRegressions(sample.rows, columns, edges, design.by_row, weights)
+    return NodeRegressions(sample.rows, columns, edges, design, weights)
 
 
 def require_manageable(n_terms: int, n_varying: int, design: Design) -> None:

@@ -1,5 +1,6 @@
 """The sufficient reduction of exponential-family predictors (Bura, Duarte and Forzani 2016)."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,7 @@ from suffice.methods.summary import Summary
 from suffice.objectives.families import Categorical, Multinomial, Poisson
 
 _FEW_VALUES = 10
+_CLEAR_AIC_GAIN = 10
 
 
 class ExponentialFamilyReduction(Reduction):
@@ -54,8 +56,9 @@ class ExponentialFamilyReduction(Reduction):
     pseudo_observations : float or "auto", default="auto"
         Average rows added to each class, which keep the estimate finite. "auto" adds none
         unless there is separation; then it warns and adds one.
-    n_init : int, default=10
-        The number of starts; the likelihood can have several local maxima.
+    n_init : int or "auto", default="auto"
+        The number of starts, since the likelihood can have several local maxima. "auto" is 10,
+        or 3 for a large Ising or normal model.
     max_iter : int, default=200
     random_state : int or Generator, default=0
 
@@ -84,6 +87,7 @@ class ExponentialFamilyReduction(Reduction):
     traits = Traits(
         unit_free=False, redundancy_free=False, several_responses=True, out_of_core=True
     )
+    takes_categories = True
     _rank_tests = ("weighted", "likelihood-ratio", "wald")
 
     def __init__(
@@ -96,7 +100,7 @@ class ExponentialFamilyReduction(Reduction):
         n_slices: Any = "auto",
         response: str = "auto",
         pseudo_observations: float | Literal["auto"] = "auto",
-        n_init: int = 10,
+        n_init: int | Literal["auto"] = "auto",
         max_iter: int = 200,
         random_state: Seed = 0,
     ) -> None:
@@ -115,7 +119,7 @@ class ExponentialFamilyReduction(Reduction):
         super()._check_parameters()
         check_basis(self.basis, self.degree)
         check_number("pseudo_observations", self.pseudo_observations, 0, auto=True)
-        check_number("n_init", self.n_init, 1, integer=True)
+        check_number("n_init", self.n_init, 1, integer=True, auto=True)
         check_number("max_iter", self.max_iter, 1, integer=True)
 
     def _read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Sample:
@@ -158,6 +162,7 @@ class ExponentialFamilyReduction(Reduction):
         self._warn_unless_converged(evidence)
         if requested is None:
             self._note_overdispersion(model)
+            self._note_strict_criterion()
 
     def _likelihoods(self, sample: Sample) -> pd.DataFrame:
         evidence = self._evidence(self._model(sample))
@@ -201,7 +206,8 @@ class ExponentialFamilyReduction(Reduction):
     def _evidence(self, model: Model) -> Evidence:
         strength = None if isinstance(self.pseudo_observations, str) else self.pseudo_observations
         seed = int(generator(self.random_state).integers(2**31))
-        evidence = Evidence(model, strength, self.n_init, self.max_iter, seed)
+        n_starts = (3 if model.is_large else 10) if isinstance(self.n_init, str) else self.n_init
+        evidence = Evidence(model, strength, n_starts, self.max_iter, seed)
         if evidence.separated and strength is not None:
             raise InputError(
                 "The data show separation, so the maximum-likelihood estimate is infinite. "
@@ -232,8 +238,24 @@ class ExponentialFamilyReduction(Reduction):
                 "overstated. Check it by cross-validation with select_dimension."
             )
 
+    def _note_strict_criterion(self) -> None:
+        assert self.selection_ is not None
+        evidence = self.selection_.evidence
+        if self.dimension_ == 0 and "aic" in evidence and len(evidence) > 1:
+            loss = evidence["aic"].iloc[0] - evidence["aic"].min()
+            if loss > _CLEAR_AIC_GAIN:
+                self._note(
+                    "AIC, unlike BIC, clearly finds dependence; BIC is strict with many terms. "
+                    "Give n_components, or use fewer terms, as family='ising-sparse' does."
+                )
+
     def _record(self, model: Model, coefficients: Array) -> None:
-        self.parts_, self.terms_, self.mean_ = model.parts, model.terms, model.mean
+        # Labels are checked as they are encoded, where a declared but absent one is no error.
+        self.parts_ = [
+            replace(part, strict=False) if self.categories_[part.columns[0, 0]] else part
+            for part in model.parts
+        ]
+        self.terms_, self.mean_ = model.terms, model.mean
         names = [family.name for family in model.assignment.families]
         self.families_ = pd.Series(names, index=self._variables, name="family")
         self.likelihood_ = "pseudo" if model.pseudo else "exact"
@@ -250,8 +272,10 @@ class ExponentialFamilyReduction(Reduction):
         scores, width = np.zeros((len(block), self.n_components_)), len(self.components_)
         for part in self.parts_:
             x, terms = part.draws(block, feature_names(self)), part.terms.ravel()
-            statistics = part.family.statistics(x).reshape(len(block), -1)
-            scores[:, :width] += (statistics - self.mean_[terms]) @ self.components_[:, terms].T
+            centred = part.family.statistics(x) - self.mean_[part.terms]
+            if isinstance(part.family, Categorical):
+                centred *= part.family.contains(x)  # a level with no training rows says nothing
+            scores[:, :width] += centred.reshape(len(block), -1) @ self.components_[:, terms].T
             if isinstance(part.family, Multinomial):
                 scores[:, width:] = x.sum(axis=-1)
         return scores

@@ -12,6 +12,8 @@ from suffice.solvers.proximal import proximal_gradient, soft_threshold
 
 _FOLDS = 5
 _PATH = 0.75 ** np.arange(1, 25)
+# Penalties tried beyond the best before the search gives up.
+_PATIENCE = 2
 _MAX_NEWTON_STEPS = 50
 # The slack in the optimality conditions, as a share of the penalty.
 _PATH_SLACK, _FINAL_SLACK = 0.05, 1e-4
@@ -68,7 +70,17 @@ class LassoPath:
                 if value - np.vdot(costs, np.abs(trial)) >= objective - 1e-12:
                     break
             point = trial
-        self.coefficients = point
+        self.coefficients, self._nodes, self._working = point, nodes, working
+        return point
+
+    def refitted(self) -> Array:
+        """The last fit after one Newton step, with no penalty, on its non-zero coefficients."""
+        point, working = self.coefficients.copy(), self._working
+        costs = np.where(self.penalised & (point == 0), np.inf, 0.0)
+        tolerance = _PATH_SLACK * np.abs(self._gradient).max()
+        point[working] += _newton_step(
+            point, self._gradient, self._nodes, working, costs, tolerance
+        )
         return point
 
 
@@ -92,34 +104,32 @@ def sparse_coefficients(
 def _cross_validate(
     regressions: NodeRegressions, penalties: Array, most: int, rng: np.random.Generator
 ) -> float:
-    """The largest penalty whose held-out score is within a standard error of the best."""
+    """The penalty whose selection, once refitted, has the best held-out pseudo-likelihood.
+
+    Scoring the shrunken fit instead would buy less shrinkage with hundreds of false edges.
+    """
     n = len(regressions.weights)
     folds = rng.permutation(n) % min(_FOLDS, n)
     held_out = [folds == fold for fold in range(folds.max() + 1)]
     paths = [LassoPath(regressions.subset(~mask)) for mask in held_out]
     tests = [regressions.subset(mask) for mask in held_out]
-    scores: list[Array] = []
+    scores: list[float] = []
     for penalty in track(penalties, "Choosing the penalty"):
-        fits = [path.solve(penalty, _PATH_SLACK) for path in paths]
-        size = max(
-            fit.any(axis=1).sum() + fit[:, 1:].any(axis=1).sum() * (fit.shape[1] - 1)
-            for fit in fits
-        )
+        size = max(_refit_size(path.solve(penalty, _PATH_SLACK)) for path in paths)
         if scores and size > most:
             break
         scores.append(
-            np.array(
-                [
-                    test.value(fit) / test.weights.sum()
-                    for test, fit in zip(tests, fits, strict=True)
-                ]
-            )
+            sum(own.value(path.refitted()) for own, path in zip(tests, paths, strict=True))
         )
-        if len(scores) > 1 and scores[-1].mean() < scores[-2].mean():
+        if len(scores) - np.argmax(scores) > _PATIENCE:
             break
-    means = np.mean(scores, axis=1)
-    error = scores[means.argmax()].std(ddof=1) / np.sqrt(len(paths))
-    return float(penalties[np.argmax(means >= means.max() - error)])
+    return float(penalties[np.argmax(scores)])
+
+
+def _refit_size(coefficients: Array) -> int:
+    """The number of coefficients in the full-rank model on the terms selected."""
+    slopes = coefficients[:, 1:]
+    return int(np.sum(coefficients.any(axis=1)) + np.sum(slopes.any(axis=1)) * slopes.shape[1])
 
 
 def _newton_step(

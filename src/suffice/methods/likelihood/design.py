@@ -25,11 +25,20 @@ class Design:
     groups: Array
     map: Array
     names: list[str]
+    indicators: bool
 
     @property
     def n_functions(self) -> int:
         """The length of f."""
         return self.matrix.shape[1] - 1
+
+    @property
+    def for_selection(self) -> Array:
+        """Each row's design for an l1 penalty, where no class may be singled out as baseline."""
+        if not self.indicators:
+            return self.by_row
+        centred = np.eye(len(self.sizes)) - self.sizes / self.sizes.sum()
+        return np.column_stack([self.matrix[:, 0], centred])[self.groups]
 
     @cached_property
     def by_row(self) -> Array:
@@ -74,4 +83,4 @@ def make_design(sample: Sample, response: Response, basis: str, degree: Any) -> 
             f"y={label:g}" if isinstance(label, float) else f"y={label}" for label in labels[1:]
         ]
     matrix = np.column_stack([np.ones(len(sizes)), functions.values])
-    return Design(matrix, sizes, groups, functions.map, names)
+    return Design(matrix, sizes, groups, functions.map, names, basis == "slices")
