@@ -48,17 +48,36 @@ class SliceMoments:
         return cls(origin, counts, sums, products, peak)
 
     def __add__(self, other: "SliceMoments") -> "SliceMoments":
+        other = other.about(self.origin)
         with np.errstate(invalid="ignore", over="ignore"):
-            shift = other.origin - self.origin
-            moved = other.sums + other.counts[:, None] * shift
-            halfway = (other.sums + moved) / 2
+            sums, products = self.sums + other.sums, self.products + other.products
+            peak = np.maximum(self.peak, other.peak)
+        return SliceMoments(self.origin, self.counts + other.counts, sums, products, peak)
+
+    def about(self, origin: Array) -> "SliceMoments":
+        """The same moments, summed about another origin."""
+        if origin is self.origin:
+            return self
+        with np.errstate(invalid="ignore", over="ignore"):
+            shift = self.origin - origin
+            sums = self.sums + self.counts[:, None] * shift
+            halfway = (self.sums + sums) / 2
             if len(self.products) == 1:
                 halfway = halfway.sum(axis=0, keepdims=True)
             cross = halfway[:, :, None] * shift
-            products = self.products + other.products + cross + cross.transpose(0, 2, 1)
-            peak = np.maximum(self.peak, other.peak)
-            sums = self.sums + moved
-        return SliceMoments(self.origin, self.counts + other.counts, sums, products, peak)
+            products = self.products + cross + cross.transpose(0, 2, 1)
+        return SliceMoments(origin, self.counts, sums, products, self.peak)
+
+    def scaled(self, factor: float) -> "SliceMoments":
+        """The moments with every weight multiplied by a factor."""
+        parts = (factor * part for part in (self.counts, self.sums, self.products, self.peak))
+        return SliceMoments(self.origin, *parts)
+
+    def regrouped(self, membership: Array, by_slice: bool) -> "SliceMoments":
+        """The moments of other slices; ``membership`` is 0 or 1, (new slices, old slices)."""
+        products = np.tensordot(membership, self.products, 1) if by_slice else self.products
+        counts, sums = membership @ self.counts, membership @ self.sums
+        return SliceMoments(self.origin, counts, sums, products, self.peak)
 
     @cached_property
     def n(self) -> float:

@@ -82,7 +82,11 @@ class LinearReduction(Reduction):
         outlier = describe_dominant_cell(sample.rows, problem.moments, sample.names)
         if outlier and not self.robust:
             self._note(outlier)
-        self._fit_problem(problem)
+        self._fit_problem(self._remember(sample, problem))
+
+    def _remember(self, sample: Sample, problem: Problem) -> Problem:
+        """Keep what later batches will be added to, in a method that takes any."""
+        return problem
 
     def _fit_problem(self, problem: Problem) -> None:
         self._note_scarce_rows(problem)

@@ -1,8 +1,8 @@
 """What every linear method starts from: sliced, summarised and whitened data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import chdtrc
@@ -39,6 +39,14 @@ class Problem:
     groups: Array | None = None
     # The pilot's rows, where fetching them later would cost a pass.
     fetched: Array | None = None
+    # What a method that streams has summed over all rows, and over random folds of them.
+    tally: Any = None
+    folds: tuple[Any, ...] | None = None
+
+    @classmethod
+    def extending(cls, problem: "Problem", **more: Any) -> Self:
+        """A problem of this subclass, from a plain one and the fields that the subclass adds."""
+        return cls(**{field.name: getattr(problem, field.name) for field in fields(Problem)} | more)
 
     @property
     def n(self) -> float:
@@ -71,9 +79,14 @@ class Problem:
         return self.rows.map(self.whitening)
 
     @cached_property
+    def pilot_positions(self) -> Array:
+        """Which rows the pilot holds."""
+        return _pilot_indices(self.rows, self.response)
+
+    @cached_property
     def pilot(self) -> Pilot:
         """A subsample, or every row if there are few."""
-        indices = _pilot_indices(self.rows, self.response)
+        indices = self.pilot_positions
         if len(indices) == len(self.rows) and self.fetched is None:
             return Pilot(self.Z, self.response, self.weights)
         X = self.rows.take(indices) if self.fetched is None else self.fetched
@@ -101,20 +114,36 @@ def prepare(
 ) -> Problem:
     """Summarise the rows in one pass. ``by_slice`` adds each slice's covariance."""
     rows = sample.rows
+    check_width(rows)
+    wanted = None if rows.in_memory else mask_of(_pilot_indices(rows, response), len(rows))
+    summarise = partial(_summarise, response.n_slices, by_slice)
+    moments, fetched = rows.reduce(summarise, response.codes, sample.weights, wanted)
+    return assemble(sample, response, moments, ridge, np.concatenate(fetched) if fetched else None)
+
+
+def check_width(rows: Rows) -> None:
+    """Refuse more columns than a covariance matrix can reasonably have."""
     if rows.shape[1] > MAX_COLUMNS:
         raise InputError(
             f"X has {rows.shape[1]:,} columns, and this method's limit is {MAX_COLUMNS:,}. "
             "Use SparseSlicedInverseRegression or SparsePrincipalSVM."
         )
-    wanted = None if rows.in_memory else mask_of(_pilot_indices(rows, response), len(rows))
-    summarise = partial(_summarise, response.n_slices, by_slice)
-    moments, fetched = rows.reduce(summarise, response.codes, sample.weights, wanted)
+
+
+def assemble(
+    sample: Sample,
+    response: Response,
+    moments: SliceMoments,
+    ridge: Any,
+    pilot_rows: Array | None = None,
+) -> Problem:
+    """The problem whose rows have these moments."""
+    rows = sample.rows
     if not np.isfinite(moments.peak).all():
         if rows.in_memory:
             require_finite(rows.to_array(), sample.names)
         raise InputError("X has values too large to square. Rescale them.")
     whitening = whiten(moments.mean, moments.covariance, moments.n, ridge, precision_of(rows.dtype))
-    pilot_rows = np.concatenate(fetched) if fetched else None
     return settle_order(
         Problem(rows, response, sample.weights, moments, whitening, sample.groups, pilot_rows)
     )

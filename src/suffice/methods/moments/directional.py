@@ -2,27 +2,50 @@
 
 import numpy as np
 
-from suffice.methods.base import Traits
+from suffice.methods import influence
+from suffice.methods.moments.second_order import SecondOrderReduction, side_by_side
 from suffice.methods.problem import Problem
-from suffice.methods.spectral import Candidate, SpectralReduction
+from suffice.methods.spectral import Candidate
 
 
-class DirectionalRegression(SpectralReduction):
-    """Directional regression (Li and Wang 2007)."""
+class DirectionalRegression(SecondOrderReduction):
+    """Directional regression (Li and Wang 2007), which sees both trends and symmetric links.
 
-    traits = Traits(
-        sees_symmetry=True,
-        needs=("linearity", "constant variance"),
-        several_responses=True,
-        out_of_core=True,
-    )
-    _default_slices = 5
-    _uses_slice_covariances = True
+    With f the slices' shares, A their second moments of the whitened predictors less I, and M the
+    matrix of sliced inverse regression, the directions are the leading eigenvectors of
+    ``2 sum(f A^2) + 2 M^2 + 2 trace(M) M``.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        "auto" chooses by the permutation test, or by a large-sample test on many rows.
+    n_slices : int or "auto"
+        "auto" is 5, or one slice for each value of a y that has few.
+    cuts : array-like, optional
+        Fixed cut points, in place of quantiles.
+    response : {"auto", "ordered", "classes"}
+    ridge : float or "auto"
+        Added to the correlation matrix before whitening. "auto" is 0 unless rows are scarce.
+    robust : bool
+        Leave out rows that lie far from the bulk of X.
+    random_state : int, Generator or None
+        Seeds the permutation test.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, p)
+    mean_ : ndarray of shape (p,)
+    eigenvalues_ : ndarray
+    dimension_ : int
+    """
 
     def _candidate(self, problem: Problem) -> Candidate:
-        means, roots = problem.slice_means, np.sqrt(problem.shares)
+        means = problem.slice_means
         second = problem.slice_covariances + means[:, :, None] * means[:, None, :]
-        gaps = roots[:, None, None] * (second - problem.whitening.covariance)
-        first = means.T * roots
-        blocks = [*gaps, first @ first.T, np.linalg.norm(first) * first]
+        gaps = side_by_side(problem.shares, second - problem.whitening.covariance)
+        first = means.T * np.sqrt(problem.shares)
+        blocks = [gaps, first @ first.T, np.linalg.norm(first) * first]
         return Candidate.from_factor(np.sqrt(2) * np.hstack(blocks))
+
+    def _matrix_influence(self) -> influence.MatrixInfluence:
+        return influence.directional

@@ -1,24 +1,115 @@
 """Sliced average variance estimation."""
 
+from functools import partial
+
 import numpy as np
 
-from suffice.methods.base import Traits
+from suffice.core.typing import Array
+from suffice.dimension.chi_square import Verdict, chi_square, chi_square_mixture
+from suffice.methods import influence
+from suffice.methods.moments.classical import (
+    ClassicallyTested,
+    RankTest,
+    feature_covariance,
+    lost_directions,
+    n_pairs,
+    squares_along,
+    trailing_moments,
+)
+from suffice.methods.moments.partial import GroupedProblem, Partial, n_contrasts, refuse_groups
+from suffice.methods.moments.second_order import SecondOrderReduction, side_by_side
 from suffice.methods.problem import Problem
-from suffice.methods.spectral import Candidate, SpectralReduction
+from suffice.methods.spectral import Candidate
 
 
-class SlicedAverageVarianceEstimation(SpectralReduction):
-    """Sliced average variance estimation (Cook and Weisberg 1991)."""
+class SlicedAverageVarianceEstimation(Partial, SecondOrderReduction, ClassicallyTested):
+    """Sliced average variance estimation (Cook and Weisberg 1991).
 
-    traits = Traits(
-        sees_symmetry=True,
-        needs=("linearity", "constant variance"),
-        several_responses=True,
-        out_of_core=True,
-    )
-    _default_slices = 5
-    _uses_slice_covariances = True
+    With f the slices' shares and V their covariances of the whitened predictors, the directions
+    are the leading eigenvectors of ``sum(f (I - V)^2)``. It sees symmetric links, and needs more
+    rows than sliced inverse regression to see a trend.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        "auto" chooses by the permutation test, or by a large-sample test on many rows.
+    n_slices : int or "auto"
+        "auto" is 5, or one slice for each value of a y that has few.
+    cuts : array-like, optional
+        Fixed cut points, in place of quantiles.
+    group_covariance : {"own", "pooled", "symmetric"}
+        How ``fit(X, y, groups=...)`` standardises each group: by the inverse of its own
+        covariance, by the pooled covariance, or by its own symmetric root, which is the default
+        of R's dr and depends on the units of X.
+    response : {"auto", "ordered", "classes"}
+    ridge : float or "auto"
+        Added to the correlation matrix before whitening. "auto" is 0 unless rows are scarce.
+    robust : bool
+        Leave out rows that lie far from the bulk of X.
+    random_state : int, Generator or None
+        Seeds the permutation test.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, p)
+    mean_ : ndarray of shape (p,)
+    eigenvalues_ : ndarray
+    dimension_ : int
+    """
+
+    _coordinate_tests = ("chi-square", "general")
 
     def _candidate(self, problem: Problem) -> Candidate:
-        gaps = problem.whitening.covariance - problem.slice_covariances
-        return Candidate.from_factor(np.hstack(np.sqrt(problem.shares)[:, None, None] * gaps))
+        return Candidate.from_factor(side_by_side(problem.shares, _gaps(problem)))
+
+    def _matrix_influence(self) -> influence.MatrixInfluence:
+        return influence.slice_covariances
+
+    def _rank_test(self, problem: Problem, test: str) -> RankTest:
+        """The tests of Shao, Cook and Weisberg (2007)."""
+        vectors, gaps = self._candidate(problem).spectrum[1], _gaps(problem)
+        covariance = None
+        if test == "general":
+            covariance = _square_covariance(problem, vectors) * problem.n / (problem.n - 1)
+        return lambda k: _verdict(problem, gaps, vectors[:, k:], covariance)
+
+    def _test_coordinates(
+        self, problem: Problem, columns: Array, test: str, dimension: int | None
+    ) -> Verdict:
+        lost = lost_directions(problem, columns)
+        covariance = _square_covariance(problem, lost) if test == "general" else None
+        if not isinstance(problem, GroupedProblem):
+            return _verdict(problem, _gaps(problem), lost, covariance)
+        statistic = df = 0.0
+        for group, lost in enumerate(problem.losses(columns)):
+            own = problem.owners == group
+            gaps = (
+                lost.T @ (problem.group_covariances[group] - problem.slice_covariances[own]) @ lost
+            )
+            statistic += problem.moments.counts[own] @ np.sum(gaps**2, axis=(1, 2)) / 2
+            df += (own.sum() - 1) * n_pairs(lost.shape[1])
+        return chi_square(statistic, df)
+
+
+def _gaps(problem: Problem) -> Array:
+    if isinstance(problem, GroupedProblem):
+        gaps = problem.group_covariances[problem.owners] - problem.slice_covariances
+        return problem.standardisers @ gaps @ problem.standardisers.mT
+    return problem.whitening.covariance - problem.slice_covariances
+
+
+def _square_covariance(problem: Problem, directions: Array) -> Array:
+    refuse_groups(problem)
+    width = n_pairs(directions.shape[1])
+    return feature_covariance(problem, partial(squares_along, directions), width) / 2
+
+
+def _verdict(problem: Problem, gaps: Array, directions: Array, covariance: Array | None) -> Verdict:
+    """Test that the slices' covariances agree along these directions."""
+    lengths = np.sum((directions.T @ gaps @ directions) ** 2, axis=(1, 2))
+    statistic, repeats = problem.moments.counts @ lengths / 2, n_contrasts(problem)
+    width = n_pairs(directions.shape[1])
+    if covariance is None:
+        return chi_square(statistic, repeats * width)
+    total, squares = trailing_moments(covariance, width)
+    return chi_square_mixture(statistic, repeats * total, repeats * squares)

@@ -1,0 +1,142 @@
+"""Moments up to the third of a response and the predictors, summed over blocks of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from suffice.core.records import record
+from suffice.core.typing import Array
+
+_CELLS_AT_ONCE = 200_000
+
+
+@record("third-moments")
+@dataclass(frozen=True)
+class ThirdMoments:
+    """Weighted sums over u = (t, x) - origin, where t holds q columns made from the response.
+
+    ``cubes[a]`` sums ``u[a] x x'``, for as many leading columns of u as were asked for.
+    ``peak`` is as in :class:`SliceMoments`.
+    """
+
+    origin: Array
+    n: float
+    sums: Array
+    products: Array
+    cubes: Array
+    peak: Array
+
+    @classmethod
+    def of(cls, X: Array, targets: Array, weights: Array | None, depth: int) -> "ThirdMoments":
+        """The moments of one block, with cubes for the first ``depth`` columns of u."""
+        (n, p), q = X.shape, targets.shape[1]
+        origin = np.concatenate([targets[0], X[0]])
+        leading = np.ones((1 + q, n))
+        leading[1:] = (targets - targets[0]).T
+        weighted = leading if weights is None else leading * weights
+        with np.errstate(invalid="ignore", over="ignore"):  # the caller names a bad cell
+            centred = X - X[0]
+            first = np.hstack([weighted @ leading.T, weighted @ centred])
+            if weights is not None:
+                centred *= np.sqrt(weights)[:, None]
+            products = np.empty((q + p, q + p))
+            products[:q] = first[1:, 1:]
+            products[q:, :q] = products[:q, q:].T
+            products[q:, q:] = scatter = centred.T @ centred
+            if depth > q:
+                cubes = _cubes(np.vstack([leading[1:], (X - X[0]).T]), centred)
+            else:
+                cubes = np.empty((depth, p, p))
+                for cube, target in zip(cubes, leading[1:], strict=False):
+                    # Lifted to be positive, the target enters a cheaper, symmetric product.
+                    lowest = target.min()
+                    lifted = centred * np.sqrt(target - lowest)[:, None]
+                    cube[:] = lifted.T @ lifted + lowest * scatter
+            peak = scatter.diagonal() - first[0, 1 + q :] ** 2 / first[0, 0]
+        return cls(origin, float(first[0, 0]), first[0, 1:], products, cubes, peak)
+
+    def __add__(self, other: "ThirdMoments") -> "ThirdMoments":
+        other = other.about(self.origin)
+        with np.errstate(invalid="ignore", over="ignore"):
+            return ThirdMoments(
+                self.origin,
+                self.n + other.n,
+                self.sums + other.sums,
+                self.products + other.products,
+                self.cubes + other.cubes,
+                np.maximum(self.peak, other.peak),
+            )
+
+    @property
+    def n_targets(self) -> int:
+        """The number of columns of t."""
+        return len(self.origin) - len(self.peak)
+
+    @property
+    def mean(self) -> Array:
+        """The mean of (t, x)."""
+        return self.origin + self.sums / self.n
+
+    def about(self, origin: Array) -> "ThirdMoments":
+        """The same moments, summed about another origin."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            return self._shifted(self.origin - origin, origin)
+
+    def centred(self) -> "ThirdMoments":
+        """The moments about the mean itself, which no float need equal."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            return self._shifted(-self.sums / self.n, self.mean)
+
+    def scaled(self, factor: float) -> "ThirdMoments":
+        """The moments with every weight multiplied by a factor."""
+        parts = (factor * part for part in (self.sums, self.products, self.cubes, self.peak))
+        return ThirdMoments(self.origin, factor * self.n, *parts)
+
+    def regrouped(self, membership: Array, by_slice: bool) -> "ThirdMoments":
+        """The moments with other classes, where t indicates the class and ``by_slice`` is true."""
+        if not by_slice:
+            return self
+        new, old = membership.shape
+        matrix = np.eye(new + len(self.peak), len(self.origin), old - new)
+        matrix[:new] = 0
+        matrix[:new, :old] = membership
+        depth = len(self.cubes)
+        cubes = np.tensordot(matrix[: depth + new - old, :depth], self.cubes, 1)
+        products = matrix @ self.products @ matrix.T
+        origin, sums = matrix @ self.origin, matrix @ self.sums
+        return ThirdMoments(origin, self.n, sums, products, cubes, self.peak)
+
+    def _shifted(self, shift: Array, origin: Array) -> "ThirdMoments":
+        q, depth = self.n_targets, len(self.cubes)
+        sums = self.sums + self.n * shift
+        cross = (self.sums + sums)[:, None] * (shift / 2)
+        products = self.products + cross + cross.T
+        cubes = self.cubes
+        if depth:
+            halfway = self.products[:depth, q:] + self.sums[:depth, None] * (shift[q:] / 2)
+            cross = halfway[:, :, None] * shift[q:]
+            cubes = cubes + cross + cross.transpose(0, 2, 1)
+            cubes += shift[:depth, None, None] * products[q:, q:]
+        return ThirdMoments(origin, self.n, sums, products, cubes, self.peak)
+
+
+def signed_scatter(X: Array, origin: Array, weights: Array) -> Array:
+    """The sum of ``weight (x - origin) (x - origin)'``, for weights of either sign."""
+    negative = weights < 0
+    order = np.argsort(negative, kind="stable")
+    rows = X.take(order, axis=0)
+    rows -= origin
+    rows *= np.sqrt(np.abs(weights[order]))[:, None]
+    split = len(X) - np.count_nonzero(negative)
+    return rows[:split].T @ rows[:split] - rows[split:].T @ rows[split:]
+
+
+def _cubes(factors: Array, centred: Array) -> Array:
+    n, p = centred.shape
+    columns = np.ascontiguousarray(centred.T)
+    cubes = np.empty((len(factors), p, p))
+    step = max(1, _CELLS_AT_ONCE // (n * p))
+    for start in range(0, len(factors), step):
+        scaled = factors[start : start + step, None, :] * columns
+        cubes[start : start + step] = (scaled.reshape(-1, n) @ centred).reshape(-1, p, p)
+    return cubes

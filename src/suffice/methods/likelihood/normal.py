@@ -1,0 +1,131 @@
+"""Base of the methods that maximise a normal likelihood for X given y."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from suffice.core.errors import InputError, warn_unconverged
+from suffice.core.parameters import check_number
+from suffice.core.typing import Array, Components
+from suffice.data.sample import Sample
+from suffice.dimension.likelihood import likelihood_table, select_by_likelihood
+from suffice.dimension.selection import DimensionSelection
+from suffice.methods.problem import Problem
+from suffice.methods.streaming import Streaming
+from suffice.methods.summary import Summary
+
+_PATIENCE = 2
+
+
+class Maximum(NamedTuple):
+    """The best fit at one dimension. ``basis`` is whitened, most important column first."""
+
+    basis: Array
+    log_likelihood: float
+    n_parameters: int
+    n_iter: int = 1
+    converged: bool = True
+
+
+class NormalReduction(Streaming):
+    """A subclass supplies ``_maxima`` and ``_saturated``."""
+
+    _rank_tests = ("likelihood-ratio",)
+
+    def __init__(
+        self,
+        n_components: Components = "auto",
+        *,
+        n_slices: Any = "auto",
+        cuts: Any = None,
+        response: str = "auto",
+        ridge: Any = "auto",
+        robust: bool = False,
+        max_iter: int = 500,
+    ) -> None:
+        self.n_components = n_components
+        self.n_slices = n_slices
+        self.cuts = cuts
+        self.response = response
+        self.ridge = ridge
+        self.robust = robust
+        self.max_iter = max_iter
+
+    def _maxima(self, problem: Problem) -> Iterator[Maximum]:
+        """The fits at dimensions 0, 1, ..., up to the cap, each made when it is asked for."""
+        raise NotImplementedError
+
+    def _saturated(self, problem: Problem) -> Maximum:
+        """The fit at the cap, which needs no search."""
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("max_iter", self.max_iter, 1, integer=True)
+
+    def _directions(
+        self, problem: Problem, dimension: int | None
+    ) -> tuple[Array, int | DimensionSelection]:
+        fits, criteria = [], []
+        for fit in self._maxima(problem):
+            fits.append(fit)
+            criteria.append(np.log(problem.n) * fit.n_parameters - 2 * fit.log_likelihood)
+            last = np.argmin(criteria) + _PATIENCE if dimension is None else dimension
+            if len(fits) > last:
+                break
+        chosen: int | DimensionSelection
+        chosen = (
+            select_by_likelihood(self._table(problem, fits)) if dimension is None else dimension
+        )
+        best, output = fits[int(chosen)], fits[max(int(chosen), 1)]
+        self.log_likelihood_ = best.log_likelihood
+        self.aic_ = 2 * best.n_parameters - 2 * best.log_likelihood
+        self.bic_ = float(criteria[int(chosen)])
+        self.n_iter_ = output.n_iter
+        self._warn_unless_converged([output])
+        return output.basis, chosen
+
+    def _likelihoods(self, sample: Sample) -> pd.DataFrame:
+        problem = self._prepare(sample)
+        fits = list(self._maxima(problem))
+        self._warn_unless_converged(fits)
+        return self._table(problem, fits)
+
+    def _test_ranks(self, sample: Sample, test: str) -> pd.DataFrame:
+        if self._prepare(sample).whitening.ridge:
+            raise InputError(
+                "Likelihood-ratio tests do not hold with a ridge, or with so few rows for the "
+                "columns. Choose the dimension by cross-validation."
+            )
+        return self._likelihoods(sample)[["statistic", "df", "p_value"]].iloc[:-1]
+
+    def _table(self, problem: Problem, fits: list[Maximum]) -> pd.DataFrame:
+        full = self._saturated(problem)
+        values, counts = [fit.log_likelihood for fit in fits], [fit.n_parameters for fit in fits]
+        return likelihood_table(values, counts, problem.n, (full.log_likelihood, full.n_parameters))
+
+    def _warn_unless_converged(self, fits: list[Maximum]) -> None:
+        if not all(fit.converged for fit in fits):
+            warn_unconverged(type(self).__name__)
+
+    def _describe(self) -> Summary:
+        summary = super()._describe()
+        summary.facts["Log-likelihood"] = (
+            f"{self.log_likelihood_:,.2f} (AIC {self.aic_:,.2f}, BIC {self.bic_:,.2f})"
+        )
+        return summary
+
+
+def normal_log_likelihood(n: float, n_columns: int, log_determinant: float) -> float:
+    """The log-likelihood of n normal rows at its maximum, from their fitted covariance."""
+    return float(-n / 2 * (n_columns * (1 + np.log(2 * np.pi)) + log_determinant))
+
+
+def log_determinant(problem: Problem) -> float:
+    """The log determinant of the covariance that was whitened, over its independent columns."""
+    scale = np.sqrt(problem.moments.covariance.diagonal())
+    varies = problem.whitening.matrix.any(axis=1)
+    roots = np.linalg.svd(problem.whitening.matrix * scale[:, None], compute_uv=False)
+    return float(2 * (np.log(scale[varies]).sum() - np.log(roots).sum()))

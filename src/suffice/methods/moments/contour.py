@@ -1,0 +1,144 @@
+"""Simple contour regression."""
+
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from suffice.core.parameters import check_number
+from suffice.core.typing import Array, Components, Seed
+from suffice.data.folds import N_FOLDS, assign_folds, split_weights
+from suffice.dimension.folds import sign_flip_test
+from suffice.methods.base import Traits
+from suffice.methods.moments.unsliced import Unsliced
+from suffice.methods.problem import Problem
+from suffice.methods.spectral import Candidate, DimensionTest
+
+_N_QUANTILES = 200
+
+
+class _Contours(NamedTuple):
+    """Whitened rows in the order of y, with the weight and the sum of z in each one's window."""
+
+    Z: Array
+    weights: Array
+    sizes: Array
+    sums: Array
+    n_pairs: float
+
+
+class ContourRegression(Unsliced):
+    """Simple contour regression (Li, Zha and Chiaromonte 2005).
+
+    Rows with nearly equal y differ least along the directions that matter. With K the mean of
+    ``(z_i - z_j)(z_i - z_j)'`` over such pairs, the directions are the leading eigenvectors of
+    ``(2 I - K)^2``. For classes, the pairs are those within a class. Which pairs are close depends
+    on the scale of y, so transform a very skewed y first.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        "auto" chooses by the permutation test, or by a large-sample test on many rows.
+    pair_share : float above 0 and at most 0.5
+        The share of all pairs that count as close, judged from 200 quantiles of y.
+    response : {"auto", "ordered", "classes"}
+    ridge : float or "auto"
+        Added to the correlation matrix before whitening. "auto" is 0 unless rows are scarce.
+    robust : bool
+        Leave out rows that lie far from the bulk of X.
+    random_state : int, Generator or None
+        Seeds the permutation test.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, p)
+    mean_ : ndarray of shape (p,)
+    eigenvalues_ : ndarray
+    dimension_ : int
+    threshold_ : float
+        The largest difference in y between close rows.
+    """
+
+    traits = Traits(sees_symmetry=True, needs=("linearity", "constant variance"))
+
+    def __init__(
+        self,
+        n_components: Components = "auto",
+        *,
+        pair_share: float = 0.1,
+        response: str = "auto",
+        ridge: Any = "auto",
+        robust: bool = False,
+        random_state: Seed = 0,
+    ) -> None:
+        super().__init__(
+            n_components, response=response, ridge=ridge, robust=robust, random_state=random_state
+        )
+        self.pair_share = pair_share
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("pair_share", self.pair_share, 0, 0.5, strict=True)
+
+    def _candidate(self, problem: Problem) -> Candidate:
+        (Z, weights, sizes, sums, n_pairs), threshold = self._contours(problem)
+        differences = np.subtract(sizes[:, None] * Z, sums, out=sums)
+        differences *= weights[:, None]
+        scatter = Z.T @ differences
+        factor = 2 * problem.whitening.covariance - (scatter + scatter.T) / (2 * n_pairs)
+        return Candidate.from_factor(factor, threshold_=threshold)
+
+    def _large_sample_test(self, problem: Problem, candidate: Candidate) -> DimensionTest:
+        """Each fold's part comes from its rows' influence along directions that y ignores."""
+        Z, weights, sizes, sums, n_pairs = self._contours(problem)[0]
+        factor, identity = np.asarray(candidate.factor), np.eye(problem.rank)
+        # A row is not its own neighbour.
+        leverage = 2 / problem.n - (sizes + 1) / n_pairs
+        parts, shares = np.empty((N_FOLDS, *factor.shape)), np.empty(N_FOLDS)
+        for fold, (members, mass) in enumerate(split_weights(assign_folds(len(Z)), weights)):
+            rows, pull = Z[members], leverage[members]
+            half = (rows.T * mass) @ (pull[:, None] * rows / 2 + sums[members] / n_pairs)
+            parts[fold] = half + half.T - mass @ (pull + 2 / n_pairs) * identity
+            shares[fold] = mass.sum() / problem.n
+        parts += shares[:, None, None] * (factor - parts.sum(axis=0))
+        return partial(sign_flip_test, factor, candidate.spectrum[1], n=problem.n, parts=parts)
+
+    def _contours(self, problem: Problem) -> tuple[_Contours, float]:
+        classes = problem.response.kind == "classes"
+        values = problem.response.codes.astype(float) if classes else problem.response.values
+        order = np.argsort(values)
+        y = values[order]
+        weights = np.ones(len(y)) if problem.weights is None else problem.weights[order]
+        reached = np.concatenate(([0], np.cumsum(weights)))
+        threshold = 0.0 if classes else _threshold(y, reached[1:], self.pair_share)
+
+        # Starts follow from stops, so that rounding cannot make closeness one-sided.
+        stops = np.searchsorted(y, y + threshold * (1 + 1e-9), side="right")
+        starts = np.cumsum(np.bincount(stops, minlength=len(y))[: len(y)])
+        sizes = reached[stops] - reached[starts]
+        whole = (weights == np.round(weights)).all()
+        n_pairs = (weights @ sizes - (problem.n if whole else weights @ weights)) / 2
+
+        Z = problem.Z.take(order, axis=0)
+        prefix = np.zeros((len(y) + 1, problem.rank))
+        np.cumsum(Z if problem.weights is None else Z * weights[:, None], axis=0, out=prefix[1:])
+        sums = prefix.take(stops, axis=0)
+        sums -= prefix.take(starts, axis=0)
+        return _Contours(Z, weights, sizes, sums, n_pairs), threshold
+
+
+def _threshold(y: Array, reached: Array, share: float) -> float:
+    """A quantile of the differences in y, and at least the smallest of them."""
+    count = int(min(_N_QUANTILES, max(np.round(reached[-1]), 2)))
+    quantiles = y[
+        np.searchsorted(reached, reached[-1] * ((np.arange(count) + 0.5) / count - 1e-12))
+    ]
+    lower, upper = _pairs(count)
+    position = int(share * len(lower))
+    gap = np.partition(quantiles[upper] - quantiles[lower], position)[position]
+    return float(max(gap, np.diff(y).min()))
+
+
+@cache
+def _pairs(count: int) -> tuple[Array, ...]:
+    return np.triu_indices(count, 1)

@@ -1,0 +1,223 @@
+"""Partial reduction: directions of X that matter within the levels of a grouping variable."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from suffice.core.errors import InputError
+from suffice.core.parameters import check_choice, is_auto
+from suffice.core.typing import Array, Components, Seed
+from suffice.core.whitening import Whitening, whiten
+from suffice.data.rows import ArrayRows
+from suffice.data.sample import Sample
+from suffice.data.slicing import MAX_SLICES, Response, slice_response
+from suffice.dimension.coordinates import dropped_directions
+from suffice.methods.problem import Problem, precision_of, prepare
+from suffice.methods.spectral import SpectralReduction
+
+
+@dataclass(frozen=True)
+class GroupedProblem(Problem):
+    """A problem whose slices lie within groups, whitened by the covariance within groups.
+
+    ``owners`` gives each slice's group. ``standardisers`` holds, for each slice, the matrix that
+    takes its group's deviations to the space that all groups share.
+    """
+
+    owners: Array = field(kw_only=True)
+    standardisers: Array = field(kw_only=True)
+    style: str = field(kw_only=True)
+
+    @cached_property
+    def averages(self) -> Array:
+        """Each slice's share of its group, (groups, slices)."""
+        return _averages(self.owners, self.shares)
+
+    @cached_property
+    def within_means(self) -> Array:
+        """Each slice's mean less its group's."""
+        return self.slice_means - (self.averages @ self.slice_means)[self.owners]
+
+    @cached_property
+    def group_covariances(self) -> Array:
+        """The covariance of z in each group."""
+        return _group_covariances(self.averages, self.within_means, self.slice_covariances)
+
+    @cached_property
+    def Z(self) -> Array:
+        """Every row, whitened, about its group's mean."""
+        means = (self.averages @ self.slice_means)[self.owners]
+        return self.rows.map(self.whitening) - means[self.response.codes]
+
+    def on(
+        self, Z: Array, response: Response, weights: Array | None, groups: Array | None = None
+    ) -> Problem:
+        problem = super().on(Z, response, weights, groups)
+        return _grouped(problem, self.owners, self.style, None if self.whitening.ridge else 0.0)
+
+    def losses(self, columns: Array) -> list[Array]:
+        """For each group, the map from z to the standardised part that only these columns hold."""
+        back = self.whitening.matrix.T @ _pooled_covariance(self, self.owners)[0]
+        pooled = self.style == "pooled"
+        maps = []
+        for covariance in self.group_covariances:
+            raw = back.T @ (np.eye(self.rank) if pooled else covariance) @ back
+            own = whiten(np.zeros(len(raw)), raw, self.n)
+            maps.append(back @ own.matrix @ dropped_directions(own, raw, columns))
+        return maps
+
+
+class Partial(SpectralReduction):
+    """Base of the methods whose ``fit`` takes ``groups``."""
+
+    def __init__(
+        self,
+        n_components: Components = "auto",
+        *,
+        n_slices: Any = "auto",
+        cuts: Any = None,
+        group_covariance: str = "own",
+        response: str = "auto",
+        ridge: Any = "auto",
+        robust: bool = False,
+        random_state: Seed = 0,
+    ) -> None:
+        super().__init__(
+            n_components,
+            n_slices=n_slices,
+            cuts=cuts,
+            response=response,
+            ridge=ridge,
+            robust=robust,
+            random_state=random_state,
+        )
+        self.group_covariance = group_covariance
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Estimate the reduction.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, p)
+        y : array-like of shape (n,) or (n, k)
+            Numbers or class labels.
+        sample_weight : array-like of shape (n,), optional
+            Whole numbers count repeated rows. Other weights are relative.
+        groups : array-like of shape (n,), optional
+            A categorical predictor that is kept as it is. y is then sliced within each group, and
+            the directions are those of X that matter once the group is known.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_sample(self._read(X, y, sample_weight, groups))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("group_covariance", self.group_covariance, ("own", "pooled", "symmetric"))
+
+    def _has_influence(self, problem: Problem) -> bool:
+        return problem.groups is None and super()._has_influence(problem)
+
+    def _prepare(self, sample: Sample) -> Problem:
+        if sample.groups is None:
+            return super()._prepare(sample)
+        response, owners = self._slice_groups(sample, np.unique_inverse(sample.groups)[1])
+        problem = prepare(sample, response, self.ridge, by_slice=True)
+        return _grouped(problem, owners, self.group_covariance, self.ridge)
+
+    def _slice_groups(self, sample: Sample, groups: Array) -> tuple[Response, Array]:
+        """Slices within groups, and the group of each."""
+        overall, n_groups = self._slice(sample), groups.max() + 1
+        if n_groups > MAX_SLICES:
+            raise InputError(f"groups has {n_groups:,} levels; the limit is {MAX_SLICES:,}.")
+        codes = overall.codes.astype(np.intp)
+        if overall.kind == "ordered" and overall.labels is None and self.cuts is None:
+            count = self.n_slices
+            if is_auto(count):
+                count = max(2, -(-self._default_slices // n_groups))
+            for group in range(n_groups):
+                members = groups == group
+                y = sample.y[members]
+                weights = None if sample.weights is None else sample.weights[members]
+                within = Sample(ArrayRows(y[:, None]), y, weights)
+                varies = (y != y[0]).any()
+                codes[members] = slice_response(within, "ordered", count).codes if varies else 0
+        width = codes.max() + 1
+        cells, codes, sizes = np.unique(
+            groups * width + codes, return_inverse=True, return_counts=True
+        )
+        if len(cells) == n_groups:
+            raise InputError("y is constant within every group, so there is nothing to explain.")
+        if len(cells) > MAX_SLICES:
+            raise InputError(f"The groups make over {MAX_SLICES:,} slices. Lower n_slices.")
+        return Response(sample.y, overall.kind, codes.astype(np.int16), sizes), cells // width
+
+
+def n_contrasts(problem: Problem) -> int:
+    """The number of independent differences between slices, within groups if there are any."""
+    n_groups = len(problem.averages) if isinstance(problem, GroupedProblem) else 1
+    return problem.response.n_slices - n_groups
+
+
+def refuse_groups(problem: Problem) -> None:
+    """Refuse a general test that has no partial form."""
+    if isinstance(problem, GroupedProblem):
+        raise InputError("With groups, use test='chi-square' or the default test.")
+
+
+def _grouped(problem: Problem, owners: Array, style: str, ridge: Any) -> GroupedProblem:
+    """Whiten within groups, unless ``ridge`` is None, and standardise each group."""
+    pooled, covariances = _pooled_covariance(problem, owners)
+    whitening = problem.whitening
+    if ridge is not None:
+        freedom, precision = problem.n - owners.max(), precision_of(problem.rows.dtype)
+        whitening = whiten(whitening.mean, pooled, freedom, ridge, precision)
+    matrix, identity = whitening.matrix, np.eye(whitening.rank)
+    if style == "pooled":
+        standardisers = np.broadcast_to(identity, (len(covariances), *identity.shape))
+    elif style == "symmetric":
+        standardisers = matrix.T @ _power(pooled, 0.5) @ _power(covariances, -0.5) @ pooled @ matrix
+    else:
+        # A few rows' worth of the pooled covariance keeps a small group's inverse stable.
+        sizes = np.bincount(owners, problem.moments.counts)[:, None, None]
+        excess = matrix.T @ (covariances - pooled) @ matrix
+        standardisers = np.linalg.inv(identity + excess * sizes / (sizes + len(identity)))
+    overall = matrix.T @ problem.moments.covariance @ matrix
+    problem = replace(
+        problem, whitening=Whitening(whitening.mean, matrix, overall, whitening.ridge)
+    )
+    return GroupedProblem.extending(
+        problem, owners=owners, standardisers=standardisers[owners], style=style
+    )
+
+
+def _pooled_covariance(problem: Problem, owners: Array) -> tuple[Array, Array]:
+    """The covariance within groups, and each group's, in the units of X."""
+    averages, means = _averages(owners, problem.shares), problem.moments.deviations
+    within = means - (averages @ means)[owners]
+    covariances = _group_covariances(averages, within, problem.moments.slice_covariances)
+    pooled = np.tensordot(np.bincount(owners, problem.shares), covariances, 1)
+    # Of a column that only marks the groups, nothing but rounding is left.
+    varies = pooled.diagonal() > 1e-12 * problem.moments.covariance.diagonal()
+    keep = np.outer(varies, varies)
+    return pooled * keep + 0.0, covariances * keep
+
+
+def _averages(owners: Array, shares: Array) -> Array:
+    weights = (owners == np.arange(owners.max() + 1)[:, None]) * shares
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _group_covariances(averages: Array, means: Array, covariances: Array) -> Array:
+    return np.tensordot(averages, covariances + means[:, :, None] * means[:, None, :], 1)
+
+
+def _power(matrices: Array, exponent: float) -> Array:
+    values, vectors = np.linalg.eigh(matrices)
+    real = values > 1e-13 * values[..., -1:]
+    powers = np.where(real, values, 1.0) ** exponent * real
+    return vectors * powers[..., None, :] @ vectors.mT
