@@ -105,7 +105,7 @@ class AutoReduction(Unweighted, LinearReduction):
 
         self.outliers_, self.n_rows_used_ = np.empty(0, dtype=int), n
         forward = next((each for each in candidates if _is_forward(each)), None)
-        if forward is not None and not hasattr(self, "support_"):
+        if forward is not None and (winner is forward or winner.refines_forward):
             self.outliers_ = forward.estimator.outliers_
             self.n_rows_used_ = forward.estimator.n_rows_used_
             if is_auto(self.n_components):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from scipy.special import gammaln
 
 from suffice.core.errors import InputError
@@ -16,20 +17,22 @@ from suffice.data.rows import ArrayRows
 from suffice.data.sample import Sample
 from suffice.methods.forward.gaussian_process import GaussianProcessReduction, Solution
 from suffice.methods.forward.surface import even_rows
+from suffice.methods.likelihood.lad import LikelihoodAcquiredDirections
 from suffice.methods.linear import LinearReduction
 from suffice.methods.moments.directional import DirectionalRegression
 from suffice.methods.moments.sir import SlicedInverseRegression
 from suffice.methods.problem import MAX_COLUMNS
 from suffice.methods.wide.sir import SparseSlicedInverseRegression
 from suffice.workflow.auto_rivals import judge
+from suffice.workflow.functional import FunctionalReduction
 
 # A forward step is cubic in the columns.
 _FORWARD_COLUMNS = 250
 _FEWEST_WIDE = 12
-_NEIGHBOUR_CORRELATION = 0.97
+_NEIGHBOUR_CORRELATION = 0.85
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     """A fitted method, its log evidence against independence, and why it would win.
 
@@ -45,6 +48,7 @@ class Candidate:
     caught: list[warnings.WarningMessage] = field(default_factory=list)
     columns: Array | None = None
     eligible: bool = True
+    refines_forward: bool = False
 
 
 class Routes:
@@ -58,12 +62,12 @@ class Routes:
         n, p = self.sample.rows.shape
         scarce = min(n, p) >= _FEWEST_WIDE and n < (3 if p <= _FORWARD_COLUMNS else 10) * p
         dense_fits = n >= 1.5 * p + 1 and p <= MAX_COLUMNS
-        if scarce and self._looks_like_curves():
-            yield self._curves()
-            return
+        curves = min(n, p) >= _FEWEST_WIDE and n < 10 * p and self._looks_like_curves()
+        if curves:
+            yield from self._curves()
         if scarce or p > MAX_COLUMNS:
             yield self._sparse()
-            if not dense_fits:
+            if curves or not dense_fits:
                 return
         if p <= _FORWARD_COLUMNS:
             yield from self._forward()
@@ -84,6 +88,8 @@ class Routes:
         rivals: list[tuple[type[LinearReduction], str]] = []
         if d < forward.n_slices_:
             rivals.append((SlicedInverseRegression, "one covariance"))
+        if forward.slice_sizes_.min() > 2 * p:
+            rivals.append((LikelihoodAcquiredDirections, "a covariance each"))
         if d == p or n < 2 * p:
             return
         sample = self.sample.take(np.sort(solution.training.positions[solution.used]))
@@ -100,7 +106,16 @@ class Routes:
             )
             model += "" if verdict.agrees else " (disagrees with the forward fit)"
             trials = _trial(rival, model, evidence)
-            yield Candidate(rival, rival, evidence, reason, trials, caught, eligible=verdict.agrees)
+            yield Candidate(
+                rival,
+                rival,
+                evidence,
+                reason,
+                trials,
+                caught,
+                eligible=verdict.agrees,
+                refines_forward=True,
+            )
 
     def _inverse(self) -> Iterator[Candidate]:
         n, p = self.sample.rows.shape
@@ -148,13 +163,36 @@ class Routes:
         trials["dimension"] = link.dimension_
         return Candidate(sparse, link, evidence, reason, trials, caught, columns)
 
-    def _curves(self) -> Candidate:
-        raise NotImplementedError
+    def _curves(self) -> Iterator[Candidate]:
+        """Forward fits to principal components: as many as suit SIR, and twice as many."""
+        p = self.sample.rows.shape[1]
+        sliced = FunctionalReduction(self._make(SlicedInverseRegression, n_components="auto"))
+        self._fit(sliced, self.sample)
+        wanted = self.parameters["n_components"]
+        size = max(sliced.n_basis_ or 1, 1 if is_auto(wanted) else wanted)
+        most = (
+            sliced.validation_.index.get_level_values("n_basis").max()
+            if sliced.validation_ is not None
+            else size
+        )
+        for n_basis in sorted({size, max(size, min(max(2 * size, 8), int(most)))}):
+            curves = FunctionalReduction(self._make(GaussianProcessReduction), n_basis=n_basis)
+            _, caught = self._fit(curves, self.sample)
+            link: Any = curves.estimator_
+            reason = (
+                f"The {p:,} columns look like curves, and their first {n_basis} principal "
+                "components had the most evidence."
+            )
+            model = f"{n_basis} principal components, {link.likelihood_}"
+            trials = _trial(curves, model, link.log_evidence_)
+            yield Candidate(curves, curves, link.log_evidence_, reason, trials, caught)
 
     def _looks_like_curves(self) -> bool:
-        """Whether neighbouring columns nearly coincide, and more so than distant ones."""
-        return False
-        X = self.sample.rows.take(even_rows(len(self.sample.rows), 100))
+        """Whether neighbouring columns nearly coincide, and far more so than distant ones."""
+        rows = self.sample.rows
+        if issparse(getattr(rows, "X", None)):
+            return False
+        X = rows.take(even_rows(len(rows), 200))
         X = X - X.mean(axis=0)
         X = X / np.maximum(np.linalg.norm(X, axis=0), 1e-300)
         near, far = (

@@ -170,7 +170,9 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
         self.n_rows_used_ = len(used)
         self.outliers_ = np.sort(np.delete(search.training.positions, used))
         if count := len(self.outliers_):
-            listed = ", ".join(f"row {row}" for row in self.outliers_[:5]) + ", ..." * (count > 5)
+            listed = ", ".join(f"row {row}" for row in self.outliers_[:5]) + " and more" * (
+                count > 5
+            )
             self._note(
                 f"Left out of the fit, as far from the rest of X and off the fitted link: {listed}."
                 " Check for mistakes; outliers_ lists them all."

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from suffice.core.typing import Array
-from suffice.methods.forward.likelihoods import Classes, Likelihood, Student
+from suffice.methods.forward.likelihoods import Classes, Likelihood, Student, Terms
 from suffice.methods.forward.surface import (
     CONSTANT_VARIANCE,
     Prior,
@@ -57,6 +57,7 @@ class IndexModel:
     log_likelihood: float = -np.inf
     evidence: float = -np.inf
     spread: float = np.inf
+    determined: float = 0.0
     converged: bool = False
 
     @classmethod
@@ -133,7 +134,7 @@ class Round:
         model, law, log_scale = self.model, self.model.law, self.model.log_scale
         terms = law.terms(model.location, log_scale)
         surface = Surface(indices, knots[0], model.prior)
-        surface.fit(model.location + terms.score / terms.weights, terms.weights)
+        surface.fit(*_tempered(model, terms))
         self.surfaces.append(surface)
         if law.has_scale:
             # Residuals are smaller than the noise by what the surface and the directions fitted.
@@ -175,6 +176,7 @@ class Round:
             self.slope += (np.einsum("kn,knd->dn", surface.score, gradients) @ others).ravel()
         self.factor = inverse_factor(self.information)
         determined = size - np.sum((self.factor @ prior) * self.factor)
+        self.model = replace(self.model, determined=float(determined))
         log_prior = p * np.sum(np.log(np.diag(inside)))
         return float(log_prior + np.sum(np.log(np.sqrt(p) * np.diag(self.factor))) - determined / 2)
 
@@ -215,6 +217,21 @@ class Round:
             log_scale = np.clip(self.surfaces[1].predict(indices)[0], *fitted)
         location = self.surfaces[0].predict(indices)
         return replace(model, law=law, location=location, log_scale=log_scale)
+
+
+def _tempered(model: IndexModel, terms: Terms) -> tuple[Array, Array]:
+    """Working responses and weights, for classes shrunk by what the directions could fit in noise.
+
+    A steeper link pins the directions down more, which costs evidence. Without that cost, many
+    columns separate any classes and the link steepens without end.
+    """
+    target = model.location + terms.score / terms.weights
+    if not isinstance(model.law, Classes):
+        return target, terms.weights
+    level = np.average(model.location, axis=1, weights=terms.weights, keepdims=True)
+    signal = np.sum(terms.weights * (model.location - level) ** 2)
+    factor = 1 + model.determined / (signal + 0.5 * model.determined + 1e-9)
+    return level + (target - level) / factor, terms.weights * factor
 
 
 def place_knots(Z: Array, model: IndexModel) -> list[Array]:

@@ -165,11 +165,11 @@ class Search:
     def table(self) -> pd.DataFrame:
         """The best start for each dimension and likelihood, by its evidence on the pilot."""
         best: dict[tuple[int, str, bool], IndexModel] = {}
-        for model in _best_first(self.tried):
+        for model in sorted(_best_first(self.tried), key=lambda model: not model.converged):
             best.setdefault((model.dimension, model.law.key, model.scale_prior is None), model)
         rows = [
             (model.dimension, model.name, model.start, model.evidence - self.pilot_null)
-            for model in sorted(best.values(), key=lambda model: model.dimension)
+            for model in sorted(_best_first(best.values()), key=lambda model: model.dimension)
         ]
         return pd.DataFrame(rows, columns=["dimension", "model", "start", "log_evidence"])
 

@@ -111,12 +111,11 @@ def _shrinkages(X: Array, Z: Array, whitening: Whitening) -> list[Shrinkage]:
     if 2 * loadings.shape[1] < len(X):
         loadings = loadings[:, _first_independent(loadings)]
     values, vectors = np.linalg.eigh(loadings @ loadings.T)
-    logs = np.log(np.maximum(values, 1e-9 * values[-1]))
+    logs = np.log(np.maximum(values, 1e-7 * values[-1]))
     if -np.sum(logs - np.log(values.mean())) < _COLLINEAR:
         return [uniform]
     logs -= logs.mean()
-    ridge = Shrinkage(1, (vectors * np.exp(-logs)) @ vectors.T)
-    return [ridge, uniform]
+    return [Shrinkage(1, (vectors * np.exp(-logs)) @ vectors.T), uniform]
 
 
 def _first_independent(columns: Array) -> list[int]:
