@@ -1,0 +1,134 @@
+"""The kernel feature map: kernel values at landmarks, centred and rotated to be uncorrelated.
+
+With every distinct row as a landmark it is exact. With fewer it is Nystrom's approximation.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
+
+from suffice.core.errors import InputError
+from suffice.core.records import record
+from suffice.core.typing import Array
+from suffice.data.moments import SliceMoments
+from suffice.data.rows import ArrayRows, Rows, add
+from suffice.data.slicing import Response
+from suffice.objectives.kernels import GAUSSIAN_KERNELS, Kernel, kernel_values
+
+_Result = TypeVar("_Result")
+
+_JITTER = 1e-9
+_SMALLEST_VARIANCE = 1e-9
+_MOST_STORED_CELLS = 4_000_000
+
+
+@record("kernel-map")
+@dataclass(frozen=True, eq=False)
+class KernelMap:
+    """Kernel values between ``(x - mean) * factor @ metric`` and each of the ``landmarks``.
+
+    ``metric`` is None where it is the identity. The landmarks are stored after that change.
+    """
+
+    mean: Array
+    factor: Array
+    metric: Array | None
+    landmarks: Array
+    kernel: Kernel = "rbf"
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 1.0
+
+    def __call__(self, block: Array) -> Array:
+        """The kernel values of rows of X, (rows, landmarks)."""
+        points = (block - self.mean) * self.factor
+        return self.at(points if self.metric is None else points @ self.metric)
+
+    def at(self, points: Array) -> Array:
+        """The kernel values of points that are already in the landmarks' coordinates."""
+        return kernel_values(
+            points, self.landmarks, self.kernel, self.gamma, self.degree, self.coef0
+        )
+
+    def root(self) -> Array:
+        """R such that the functions ``kernel values @ R`` are orthonormal in the kernel's space."""
+        gram = self.at(self.landmarks)
+        if self.kernel in GAUSSIAN_KERNELS:
+            gram[np.diag_indices_from(gram)] += _JITTER * len(gram)
+            return dtrtri(cholesky(gram, check_finite=False))[0]
+        if not np.isfinite(gram).all():
+            raise InputError("The kernel's values are not finite. Lower gamma or degree.")
+        # Some kernels, such as the sigmoid, have negative eigenvalues.
+        values, vectors = np.linalg.eigh(gram)
+        return vectors / np.sqrt(np.abs(values) + _JITTER * np.abs(values).max() + 1e-300)
+
+    def gradients(self, points: Array, values: Array, coefficients: Array) -> Array:
+        """The gradient of ``values @ coefficients`` at each point, for the Gaussian kernel.
+
+        ``coefficients`` is (landmarks,), or (points, landmarks) for a function at each point.
+        """
+        pulls = values * coefficients
+        return 2 * self.gamma * (pulls @ self.landmarks - pulls.sum(axis=1)[:, None] * points)
+
+
+class MappedRows(Rows):
+    """A row source seen through a function of each block, applied afresh on each pass."""
+
+    def __init__(self, rows: Rows, function: Callable[[Array], Array], width: int) -> None:
+        self.rows, self.function = rows, function
+        self.shape = (len(rows), width)
+        self.dtype = np.dtype(float)
+
+    def reduce(
+        self,
+        function: Callable[..., _Result],
+        *columns: Array | None,
+        merge: Callable[[_Result, _Result], _Result] = add,
+    ) -> _Result:
+        mapped = partial(_on_mapped, self.function, function, merge)
+        return self.rows.reduce(mapped, *columns, merge=merge)
+
+    def subset(self, keep: Array) -> Rows:
+        return MappedRows(self.rows.subset(keep), self.function, self.shape[1])
+
+    def take(self, indices: Array) -> Array:
+        return ArrayRows(self.rows.take(indices)).map(self.function)
+
+
+def kernel_rows(rows: Rows, kernel_map: KernelMap) -> Rows:
+    """The kernel values of every row: stored if they are few, and otherwise computed as needed."""
+    mapped = MappedRows(rows, kernel_map, len(kernel_map.landmarks))
+    small = rows.in_memory and len(rows) * mapped.shape[1] <= _MOST_STORED_CELLS
+    return ArrayRows(mapped.to_array()) if small else mapped
+
+
+def slice_moments(
+    rows: Rows, response: Response, weights: Array | None, by_slice: bool = False
+) -> SliceMoments:
+    """The moments of each slice, in one pass."""
+    summarise = partial(SliceMoments.of, n_slices=response.n_slices, by_slice=by_slice)
+    return rows.reduce(summarise, response.codes, weights)
+
+
+def principal_features(covariance: Array, root: Array) -> tuple[Array, Array]:
+    """P and a, such that the centred ``kernel values @ P`` have covariance diag(a), descending."""
+    variances, vectors = np.linalg.eigh(root.T @ covariance @ root)
+    real = np.flatnonzero(variances > max(_SMALLEST_VARIANCE * variances[-1], 1e-20))[::-1]
+    if not len(real):
+        raise InputError("The kernel is the same for all rows. Change the kernel or gamma.")
+    return root @ vectors[:, real], variances[real]
+
+
+def _on_mapped(
+    mapping: Callable[[Array], Array],
+    function: Callable[..., Any],
+    merge: Callable[[Any, Any], Any],
+    block: Array,
+    *columns: Array | None,
+) -> Any:
+    return ArrayRows(mapping(block)).reduce(function, *columns, merge=merge)

@@ -1,0 +1,35 @@
+"""Kernel canonical correlation between X and y."""
+
+import numpy as np
+
+from suffice.core.typing import Array
+from suffice.methods.kernel.base import KernelReduction, leading_directions
+from suffice.methods.kernel.responses import response_features
+from suffice.methods.problem import Problem
+
+_RESPONSE_RIDGE = 0.01
+
+
+class KernelCanonicalCorrelation(KernelReduction):
+    """The functions of X that correlate most with smooth functions of y.
+
+    It maximises ``cov(f, g)^2 / ((var(f) + ridge |f|^2) (var(g) + 0.01 |g|^2))``, with each
+    kernel's norm. The kernel on y sees it in 100 slices by default.
+
+    Parameters
+    ----------
+    {shared}
+    """
+
+    _default_slices = 100
+
+    def _solve(self, problem: Problem) -> tuple[Array, Array]:
+        factor = cross_covariance(problem)
+        return leading_directions(factor, factor.shape[1])
+
+
+def cross_covariance(problem: Problem) -> Array:
+    """The covariance of the whitened features of X with those of y."""
+    features, values = response_features(problem.response, problem.weights)
+    whitened = features * np.sqrt(values / (values + _RESPONSE_RIDGE * values[0]))
+    return (problem.slice_means.T * problem.shares) @ whitened

@@ -1,0 +1,75 @@
+"""Functions of y: the targets that tuning predicts, and the features that the methods match."""
+
+import numpy as np
+
+from suffice.core.typing import Array
+from suffice.data.sample import Sample
+from suffice.data.slicing import Response
+from suffice.methods.problem import prepare
+from suffice.objectives.kernels import gaussian
+
+_MOST_TARGET_CLASSES = 20
+_FENCE = 3.0
+_MOST_COLUMNS_TO_SETTLE = 500
+
+
+def settled(sample: Sample, response: Response) -> Response:
+    """The response, as classes if it is whole numbers that X shows to be codes."""
+    if response.may_be_codes and sample.rows.shape[1] <= _MOST_COLUMNS_TO_SETTLE:
+        return prepare(sample, response).response
+    return response
+
+
+def tuning_targets(y: Array, weights: Array, classes: bool) -> Array:
+    """Standardised columns whose held-out error judges a setting.
+
+    For classes they are indicators. Otherwise they are y, its rank, and the rank's distance from
+    the middle, which catches a dependence of the variance.
+    """
+    distinct, codes = np.unique(y, return_inverse=True)
+    shares = np.bincount(codes, weights) / weights.sum()
+    if classes or len(distinct) <= 2:
+        common = np.argsort(-shares, kind="stable")[:_MOST_TARGET_CLASSES]
+        columns = codes[:, None] == common[: 1 if len(distinct) == 2 else None]
+        return standardise(columns.astype(float), weights)
+    ranks = np.cumsum(shares) - shares / 2
+    columns = np.column_stack([_tamed(distinct, shares), ranks, (ranks - 0.5) ** 2])
+    return standardise(columns[codes], weights)
+
+
+def response_features(response: Response, weights: Array | None) -> tuple[Array, Array]:
+    """Uncorrelated features of each slice, (slices, q), of variance 1, and their eigenvalues.
+
+    They are the principal components of a kernel on y: equality for classes, and otherwise the
+    sum of Gaussian kernels on y and on its rank. The eigenvalues add up to 1.
+    """
+    mass = np.ones(len(response.codes)) if weights is None else weights
+    counts = np.bincount(response.codes, mass)
+    shares = counts / counts.sum()
+    gram = np.eye(len(shares))
+    if response.kind == "ordered":
+        means = np.bincount(response.codes, mass * response.values) / counts
+        positions = np.column_stack([_tamed(means, shares), np.cumsum(shares) - shares / 2])
+        gram = np.zeros_like(gram)
+        for position in standardise(positions, shares).T[:, :, None]:
+            gamma = (shares @ np.abs(position - position.T) @ shares + 0.01) ** -2
+            gram += gaussian(position, position, gamma)
+    roots = np.sqrt(shares)
+    centring = roots[:, None] * (np.eye(len(shares)) - shares)
+    values, vectors = np.linalg.eigh(centring @ gram @ centring.T)
+    real = np.flatnonzero(values > 1e-8 * values[-1])[::-1]
+    return vectors[:, real] / roots[:, None], values[real] / values[real].sum()
+
+
+def standardise(columns: Array, weights: Array) -> Array:
+    """Columns of mean 0 and variance 1. A constant one becomes 0."""
+    centred = columns - weights @ columns / weights.sum()
+    spread = np.sqrt(weights @ centred**2 / weights.sum())
+    return centred / np.where(spread > 1e-14 * np.abs(columns).max(axis=0), spread, np.inf)
+
+
+def _tamed(ascending: Array, shares: Array) -> Array:
+    """The values, with any far beyond the central nine tenths drawn in."""
+    low, high = ascending[np.searchsorted(np.cumsum(shares), [0.05 + 1e-9, 0.95 + 1e-9])]
+    reach = (high - low) * (_FENCE - 1) / 2 or np.inf
+    return np.clip(ascending, low - reach, high + reach)

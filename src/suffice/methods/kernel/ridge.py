@@ -1,0 +1,151 @@
+"""Kernel ridge regression on a small sample, which is how every setting is judged."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from suffice.core.typing import Array
+from suffice.data.rows import Rows
+from suffice.data.slicing import Response
+from suffice.methods.kernel.features import KernelMap, principal_features
+from suffice.methods.kernel.responses import tuning_targets
+from suffice.methods.kernel.sampling import canonical_order, evenly_spaced
+
+# As shares of the largest feature's variance.
+RIDGES = 10 ** np.arange(-7, 0.6, 0.5)
+TUNING_ROWS = 2000
+_DISTANCE_ROWS = 300
+_FEW_CELLS = 16
+
+
+@dataclass(frozen=True)
+class Subsample:
+    """Rows in an order that the data fix, with copies of a row merged into one heavier row.
+
+    Leaving out a row then leaves out its copies, which would otherwise vouch for memorising it.
+    ``positions`` are the rows' places in the full sample.
+    """
+
+    points: Array
+    targets: Array
+    weights: Array
+    positions: Array
+    classes: bool
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def take(self, rows: Array) -> "Subsample":
+        """The rows at these positions."""
+        parts = self.points, self.targets, self.weights, self.positions
+        points, targets, weights, positions = (part[rows] for part in parts)
+        return Subsample(points, targets, weights, positions, self.classes)
+
+    def through(self, matrix: Array | None) -> "Subsample":
+        """The same rows in other coordinates."""
+        return self if matrix is None else replace(self, points=self.points @ matrix)
+
+    def landmarks(self, size: int) -> Array:
+        """At most this many of the points, spread over the range of y."""
+        return self.points[evenly_spaced(np.arange(len(self)), None, size)[0]]
+
+    @cached_property
+    def usual_gamma(self) -> float:
+        """One over the square of the mean distance between rows."""
+        distances = pdist(self.landmarks(_DISTANCE_ROWS))
+        return float(distances.mean() ** -2) if distances.any() else 1.0
+
+    def folds(self, count: int = 5, enough: int = 400) -> list[tuple["Subsample", "Subsample"]]:
+        """Training and held-out rows, for as many of the folds as hold out enough rows."""
+        labels = np.arange(len(self)) % count
+        needed = min(count, -(-enough * count // len(self)))
+        return [(self.take(labels != fold), self.take(labels == fold)) for fold in range(needed)]
+
+
+def subsample(
+    rows: Rows, response: Response, weights: Array | None, mean: Array, factor: Array, size: int
+) -> Subsample:
+    """Up to ``size`` rows, as ``(x - mean) * factor``."""
+    order = canonical_order(rows, response.values, mean, factor)
+    positions, mass = evenly_spaced(order, weights, size)
+    X, y = rows.take(positions), response.values[positions]
+    first = np.flatnonzero(np.append(True, (X[1:] != X[:-1]).any(axis=1) | (y[1:] != y[:-1])))
+    mass = np.add.reduceat(mass, first)
+    if mass.sum() >= 2 * len(first) and (
+        len(first) <= _FEW_CELLS or len(first) >= 1.2 * len(np.unique(X, axis=0))
+    ):
+        # In a design with few cells, equal rows are separate observations and new rows repeat them.
+        first = np.repeat(first, np.ceil(mass * min(1, size / mass.sum())).astype(int))
+        mass = np.ones(len(first))
+    classes = response.kind == "classes"
+    targets = tuning_targets(y[first], mass, classes)
+    return Subsample((X[first] - mean) * factor, targets, mass, positions[first], classes)
+
+
+class RidgePath:
+    """The regressions of any targets on one kernel's features, at every ridge."""
+
+    def __init__(
+        self,
+        sample: Subsample,
+        kernel_map: KernelMap,
+        ridges: Array = RIDGES,
+        n_basis: int | None = None,
+    ) -> None:
+        self.sample, self.kernel_map, self.ridges = sample, kernel_map, ridges
+        self.values = kernel_map.at(sample.points)
+        self.shares = sample.weights / sample.weights.sum()
+        self.centre = self.shares @ self.values
+        centred = self.values - self.centre
+        scaled = centred * np.sqrt(self.shares)[:, None]
+        matrix, variances = principal_features(scaled.T @ scaled, kernel_map.root())
+        self.variances = variances[:n_basis]
+        self.matrix = matrix[:, :n_basis] / np.sqrt(self.variances)
+        self.features = centred @ self.matrix
+        self.shrinkage = self.variances[:, None] / (self.variances[:, None] + variances[0] * ridges)
+
+    def left_out_errors(self, targets: Array) -> Array:
+        """Each row's error when it is left out, (rows, ridges, targets)."""
+        centred = targets - self.shares @ targets
+        slopes = self.features.T @ (self.shares[:, None] * centred)
+        shrunk = self.shrinkage[:, :, None] * slopes[:, None, :]
+        fitted = self.features @ shrunk.reshape(len(slopes), -1)
+        errors = centred[:, None, :] - fitted.reshape(len(targets), *shrunk.shape[1:])
+        return errors / self._unlevered[:, :, None]
+
+    def losses(self, targets: Array) -> Array:
+        """The mean squared left-out error over the target's variance, (ridges, targets)."""
+        variances = self.shares @ (targets - self.shares @ targets) ** 2
+        errors = np.tensordot(self.shares, self.left_out_errors(targets) ** 2, 1)
+        return (errors + 1e-9) / (variances + 1e-9)
+
+    @cached_property
+    def own_losses(self) -> Array:
+        """The losses for the sample's targets."""
+        return self.losses(self.sample.targets)
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """The fit to each of the sample's targets at its own best ridge, (landmarks, targets)."""
+        slopes = self.features.T @ (self.shares[:, None] * self.sample.targets)
+        return self.matrix @ (self.shrinkage[:, self.own_losses.argmin(axis=0)] * slopes)
+
+    def errors_on(self, other: Subsample) -> Array:
+        """The squared errors of those fits on other rows, (rows, targets)."""
+        fitted = (self.kernel_map.at(other.points) - self.centre) @ self.coefficients
+        return (other.targets - self.shares @ self.sample.targets - fitted) ** 2
+
+    def gradient_products(self, coefficients: Array) -> Array:
+        """The mean outer product of these functions' gradients, added over the functions."""
+        total = np.zeros((self.sample.points.shape[1],) * 2)
+        for column in coefficients.T:
+            gradients = self.kernel_map.gradients(self.sample.points, self.values, column)
+            total += (gradients.T * self.shares) @ gradients
+        return total
+
+    @cached_property
+    def _unlevered(self) -> Array:
+        leverages = self.shares[:, None] * (1 + self.features**2 @ self.shrinkage)
+        return np.maximum(1 - leverages, 1e-9)

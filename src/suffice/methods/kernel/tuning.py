@@ -1,0 +1,143 @@
+"""Choosing the kernel's bandwidths and the ridge, on rows that were not fitted.
+
+An isotropic kernel spends most of its basis on directions that y ignores. So the Gaussian kernel
+is stretched along the gradients of a first fit, and the stretch is kept if it predicts better in
+folds that learn it afresh.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+import numpy as np
+
+from suffice.core.typing import Array
+from suffice.methods.kernel.features import KernelMap
+from suffice.methods.kernel.ridge import RIDGES, RidgePath, Subsample
+from suffice.objectives.kernels import FIXED_KERNELS
+
+MULTIPLES = (1 / 16, 1 / 4, 1.0, 4.0)
+_LANDMARKS = 250
+_METRIC_LANDMARKS = 150
+_METRIC_STEPS = 3
+# Below a half, so that a direction which one fit neglects can come back in the next.
+_METRIC_POWER = 0.35
+_METRIC_MOST_COLUMNS = 200
+_METRIC_FEWEST_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Search:
+    """What may vary: gamma as multiples of the usual one, unless it is fixed, and the ridge."""
+
+    kernel_map: KernelMap
+    multiples: tuple[float, ...] = MULTIPLES
+    fixed_gamma: float | None = None
+    ridges: Array = field(default_factory=lambda: RIDGES)
+    n_basis: int | None = None
+
+    def gamma(self, sample: Subsample, multiple: float) -> float:
+        """Gamma for these points."""
+        if self.fixed_gamma is not None:
+            return self.fixed_gamma
+        # These kernels take distances that are not squared, and are larger by about sqrt(p).
+        if self.kernel_map.kernel in ("laplacian", "chi2"):
+            return multiple * float(np.sqrt(sample.usual_gamma / sample.points.any(axis=0).sum()))
+        return multiple * sample.usual_gamma
+
+    def path(self, sample: Subsample, multiple: float, size: int = _LANDMARKS) -> RidgePath:
+        """The regressions at one bandwidth."""
+        gamma = self.gamma(sample, multiple)
+        kernel_map = replace(self.kernel_map, landmarks=sample.landmarks(size), gamma=gamma)
+        return RidgePath(sample, kernel_map, self.ridges, self.n_basis)
+
+    def paths(self, sample: Subsample) -> dict[float, RidgePath]:
+        """The regressions at every bandwidth, by multiple."""
+        kernel = self.kernel_map.kernel
+        free = self.fixed_gamma is None and not callable(kernel) and kernel not in FIXED_KERNELS
+        return {m: self.path(sample, m) for m in (self.multiples if free else (1.0,))}
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The chosen setting, as a path and a position among its ridges, and all isotropic paths."""
+
+    metric: Array | None
+    path: RidgePath
+    ridge_index: int
+    isotropic: list[RidgePath]
+
+    @property
+    def ridge(self) -> float:
+        """The ridge, as a share of the largest feature's variance."""
+        return float(self.path.ridges[self.ridge_index])
+
+
+def tune(sample: Subsample, search: Search, learn_metric: bool) -> Tuned:
+    """The setting with the least leave-one-out error."""
+    paths = isotropic = search.paths(sample)
+    metric = None
+    if learn_metric and can_learn_metric(sample):
+        multiple = best_multiple(paths)
+        steps = _useful_steps(sample, search, multiple)
+        if steps:
+            metric = next(islice(stretches(sample, search, multiple), steps, None))[0]
+            paths = search.paths(sample.through(metric))
+    path = paths[best_multiple(paths)]
+    ridge_index = int(overall(path.own_losses, sample.classes).argmin())
+    return Tuned(metric, path, ridge_index, list(isotropic.values()))
+
+
+def can_learn_metric(sample: Subsample) -> bool:
+    """Whether there are columns to weigh, and rows enough to weigh them."""
+    p = int(sample.points.any(axis=0).sum())
+    return 1 < p <= _METRIC_MOST_COLUMNS and len(sample) >= max(_METRIC_FEWEST_ROWS, p)
+
+
+def overall(losses: Array, classes: bool) -> Array:
+    """One loss from those of the targets, on the last axis: all classes, or y's best function."""
+    return losses.mean(axis=-1) if classes else losses.min(axis=-1)
+
+
+def best_multiple(paths: dict[float, RidgePath]) -> float:
+    """The bandwidth whose best ridge has the least loss."""
+    return min(paths, key=lambda m: overall(paths[m].own_losses, paths[m].sample.classes).min())
+
+
+def stretches(
+    sample: Subsample, search: Search, multiple: float
+) -> Iterator[tuple[Array, RidgePath]]:
+    """Metrics with their fits: the identity, then each from the gradients of the fit before."""
+    metric = np.eye(sample.points.shape[1])
+    while True:
+        path = search.path(sample.through(metric), multiple, _METRIC_LANDMARKS)
+        yield metric, path
+        products = metric @ path.gradient_products(path.coefficients) @ metric
+        values, vectors = np.linalg.eigh(products)
+        lengths = (np.maximum(values, 0) / max(values[-1], 1e-300) + 1e-9) ** _METRIC_POWER
+        metric = vectors * lengths @ vectors.T
+
+
+def clear_gain(before: Array, after: Array, weights: Array) -> float:
+    """The fall in the mean log loss less its standard error, from errors (rows, targets)."""
+    shares = weights / weights.sum()
+    old, new = shares @ before + 1e-9, shares @ after + 1e-9
+    influence = (before / old - after / new).mean(axis=1)
+    return float(np.log(old / new).mean() - np.linalg.norm(shares * influence))
+
+
+def _useful_steps(sample: Subsample, search: Search, multiple: float) -> int:
+    folds = sample.folds()
+    errors = np.concatenate(
+        [
+            [
+                path.errors_on(held.through(metric))
+                for metric, path in islice(stretches(kept, search, multiple), _METRIC_STEPS + 1)
+            ]
+            for kept, held in folds
+        ],
+        axis=1,
+    )
+    weights = np.concatenate([held.weights for _, held in folds])
+    gains = [clear_gain(errors[0], after, weights) for after in errors[1:]]
+    return int(np.argmax([0, *gains]))
