@@ -219,7 +219,8 @@ class Routes:
             estimator.feature_names_in_ = np.array(sample.names, dtype=object)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            return getattr(estimator, "_solve", estimator._fit)(sample), caught
+            forward = isinstance(estimator, GaussianProcessReduction)
+            return (estimator._solve if forward else estimator._fit)(sample), caught
 
 
 def _is_classes(solution: Solution) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.core.typing import Array
-from suffice.methods.forward.index_model import Round
+from suffice.methods.forward.index_model import IndexModel, Round
 from suffice.methods.forward.starts import indicators, leading, moment_matrices
 
 _NUDGE = 1e-5
@@ -17,27 +17,37 @@ def influence(fit: Round) -> Array:
     This is the sandwich form: it stays right where the likelihood is only a working one.
     """
     model = fit.model
-    free = [fit.free_columns(which) for which in range(len(fit.surfaces))]
+    if not len(fit.information):
+        return np.zeros((len(model.log_scale), *model.basis.shape))
+    free = np.concatenate([fit.free_columns(which) for which in range(len(fit.surfaces))])
+    roots = np.concatenate([surface.roots for surface in fit.surfaces])[:, :, None]
+    leverage = np.concatenate([surface.leverage for surface in fit.surfaces])
+    leverage = leverage + np.sum((free @ fit.factor.T) ** 2, axis=2)
+
     # The Newton weights are chosen for safe steps. Inference needs the true curvature.
-    roots = fit.surfaces[0].roots[:, :, None]
-    moves = free[0] / roots
-    score = model.law.terms(model.location, model.log_scale).score
-    bends = np.empty_like(moves)
-    for column in range(moves.shape[2]):
-        nudged = model.law.terms(model.location + _NUDGE * moves[:, :, column], model.log_scale)
-        bends[:, :, column] = (score - nudged.score) / _NUDGE
-    correction = np.tensordot(moves, bends - free[0] * roots, axes=([0, 1], [0, 1]))
-    # With very heavy tails the observed curvature can be near 0 by chance.
+    moves = free / roots
+    scores = _scores(model, np.zeros(leverage.shape))
+    nudged = np.stack([_scores(model, _NUDGE * move) for move in np.moveaxis(moves, 2, 0)], axis=2)
+    bends = (scores[:, :, None] - nudged) / _NUDGE
+    correction = np.tensordot(moves, bends - free * roots, axes=([0, 1], [0, 1]))
     shares, axes = np.linalg.eigh(fit.factor @ (correction + correction.T) / 2 @ fit.factor.T)
+    # With very heavy tails the observed curvature can be near 0 by chance.
     root = axes.T @ fit.factor / np.sqrt(np.maximum(1 + shares, 0.15))[:, None]
 
-    scores = np.zeros(moves.shape[1:])
-    for surface, columns in zip(fit.surfaces, free, strict=True):
-        leverage = surface.leverage + np.sum((columns @ fit.factor.T) ** 2, axis=2)
-        residuals = surface.score / surface.roots / np.maximum(1 - leverage, 0.3)
-        scores += np.einsum("kn,knq->nq", residuals, columns)
-    steps = (scores @ root.T @ root).reshape(len(scores), model.dimension, -1)
+    pulls = np.einsum("kn,knq->nq", scores / np.maximum(1 - leverage, 0.3), moves)
+    steps = (pulls @ root.T @ root).reshape(len(pulls), model.dimension, -1)
     return fit.complement @ steps.mT
+
+
+def _scores(model: IndexModel, change: Array) -> Array:
+    """The scores of the location surfaces, then of a varying scale, after they change."""
+    k = len(model.location)
+    location, log_scale = model.location + change[:k], model.log_scale + change[k:].sum(axis=0)
+    scores = model.law.terms(location, log_scale).score
+    if model.scale_prior is None:
+        return scores
+    scale = model.law.scale_terms(location, log_scale, np.zeros_like(log_scale))[0]
+    return np.vstack([scores, scale])
 
 
 def ordering(indices: Array, codes: Array) -> Array:
