@@ -1,7 +1,8 @@
 """Dask arrays and data frames as row sources. Imported only when one is passed."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from functools import reduce as fold
 from typing import Any, TypeVar
 
@@ -12,22 +13,39 @@ import pandas as pd
 
 from suffice.core.errors import InputError
 from suffice.core.typing import Array
-from suffice.data.rows import PartitionedRows
+from suffice.data.rows import PartitionedRows, Work
 
 _Result = TypeVar("_Result")
 
 _MERGE_WIDTH = 16
+_MESSAGE_BYTES = 4_000_000
+_COLUMNS_KEPT = 4
 
 
 class DaskRows(PartitionedRows):
     """Pieces held as Dask delayed objects; each pass runs where the pieces are."""
 
-    def _run(
-        self,
-        work: Sequence[tuple[Callable[[Any], _Result], Any]],
-        merge: Callable[[_Result, _Result], _Result],
-    ) -> _Result:
-        results = [dask.delayed(task, pure=False)(part) for task, part in work]
+    @cached_property
+    def _sent(self) -> deque[tuple[Array, Sequence[Any]]]:
+        return deque(maxlen=_COLUMNS_KEPT)
+
+    def _divide(self, column: Array | None, bounds: Array) -> Sequence[Any]:
+        """Send a column to the workers once, however many passes use it."""
+        pieces = super()._divide(column, bounds)
+        if column is None or column.nbytes < _MESSAGE_BYTES // 8:
+            return pieces
+        for known, sent in self._sent:
+            if known is column:
+                return sent
+        # Persisted, not scattered: the scheduler can restore these if a worker dies.
+        held = [dask.delayed(np.asarray, pure=False)(piece) for piece in pieces]
+        step = max(1, len(held) * _MESSAGE_BYTES // column.nbytes)
+        batches = (dask.persist(*held[start : start + step]) for start in range(0, len(held), step))
+        self._sent.append((column, [piece for batch in batches for piece in batch]))
+        return self._sent[-1][1]
+
+    def _run(self, work: Work, merge: Callable[[_Result, _Result], _Result]) -> _Result:
+        results = [dask.delayed(task, pure=False)(part, *pieces) for task, part, pieces in work]
         # A fixed tree gives the same sums whichever worker finishes first.
         while len(results) > _MERGE_WIDTH:
             results = [

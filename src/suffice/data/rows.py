@@ -20,6 +20,8 @@ from suffice.core.threads import thread_map
 from suffice.core.typing import Array
 
 _Result = TypeVar("_Result")
+# For each part: a function of its rows and its pieces of the columns, the part, and those pieces.
+Work = Sequence[tuple[Callable[..., Any], Any, list[Any]]]
 
 _BLOCK_CELLS = 120_000  # about a core's private cache
 _THREADED_CELLS = 600_000
@@ -98,7 +100,7 @@ class ArrayRows(Rows):
 
         def apply(start: int) -> _Result:
             rows = slice(start, start + step)
-            return function(dense(self.X[rows]), *_cut(columns, rows))
+            return function(dense(self.X[rows]), *cut(columns, rows))
 
         # The grouping depends on the shape alone, so sums are the same on any number of threads.
         starts = range(0, n, step)
@@ -146,6 +148,7 @@ class PartitionedRows(Rows):
         self.names = names
         self.dtype = np.dtype(dtype)
         self._keep: Array | None = None
+        self._known_finite = False
 
     def reduce(
         self,
@@ -153,18 +156,19 @@ class PartitionedRows(Rows):
         *columns: Array | None,
         merge: Callable[[_Result, _Result], _Result] = add,
     ) -> _Result:
+        stored = np.cumsum([0, *self.sizes])
+        kept = stored
+        if self._keep is not None:
+            kept = np.cumsum([0, *(np.count_nonzero(self._keep[a:b]) for a, b in pairwise(stored))])
+        pieces = [self._divide(self._keep, stored), *(self._divide(c, kept) for c in columns)]
         work = []
-        stored = kept = 0
-        for part, size in zip(self.parts, self.sizes, strict=True):
-            keep = None if self._keep is None else self._keep[stored : stored + size]
-            count = size if keep is None else int(keep.sum())
-            if count:
-                pieces = _cut(columns, slice(kept, kept + count))
-                task = partial(_reduce_part, function, merge, pieces, keep, self.names, stored)
-                work.append((task, part))
-            stored += size
-            kept += count
-        return self._run(work, merge)
+        for index in np.flatnonzero(np.diff(kept)):
+            first_row = None if self._known_finite else int(stored[index])
+            task = partial(_reduce_part, function, merge, self.names, first_row)
+            work.append((task, self.parts[index], [piece[index] for piece in pieces]))
+        result = self._run(work, merge)
+        self._known_finite = True
+        return result
 
     def subset(self, keep: Array) -> Rows:
         rows = type(self)(self.parts, self.sizes, self.shape[1], self.names, self.dtype)
@@ -173,12 +177,13 @@ class PartitionedRows(Rows):
         rows.shape = (int(keep.sum()), self.shape[1])
         return rows
 
-    def _run(
-        self,
-        work: Sequence[tuple[Callable[[Any], _Result], Any]],
-        merge: Callable[[_Result, _Result], _Result],
-    ) -> _Result:
-        return fold(merge, (task(load()) for task, load in track(work, "Reading rows")))
+    def _divide(self, column: Array | None, bounds: Array) -> Sequence[Any]:
+        """Each part's share of a column."""
+        return [None if column is None else column[a:b] for a, b in pairwise(bounds)]
+
+    def _run(self, work: Work, merge: Callable[[_Result, _Result], _Result]) -> _Result:
+        results = (task(load(), *pieces) for task, load, pieces in track(work, "Reading rows"))
+        return fold(merge, results)
 
 
 def dense(X: Any) -> Array:
@@ -198,8 +203,8 @@ def column_label(names: Sequence[str] | None, column: int) -> str:
     return f"column {column} (x{column})" if names is None else f"column {names[column]!r}"
 
 
-def require_finite(X: Any, names: Sequence[str] | None, first_row: int | None = 0) -> None:
-    """Refuse NaN and infinity, naming the column, and the row where its number is known."""
+def require_finite(X: Any, names: Sequence[str] | None, first_row: int = 0) -> None:
+    """Refuse NaN and infinity, naming the column and the row."""
     if X.dtype.kind != "f":
         return
     with np.errstate(all="ignore"):
@@ -213,9 +218,9 @@ def require_finite(X: Any, names: Sequence[str] | None, first_row: int | None = 
     if len(bad):
         row, column = bad[0]
         value = "NaN" if np.isnan(X[row, column]) else "infinity"
-        where = "" if first_row is None else f", row {first_row + row}"
         raise InputError(
-            f"X contains {value} in {column_label(names, column)}{where}. Drop or fill such rows; "
+            f"X contains {value} in {column_label(names, column)}, row {first_row + row}. "
+            "Drop or fill such rows; "
             "SufficientRegressor and SufficientClassifier accept missing values."
         )
 
@@ -223,18 +228,20 @@ def require_finite(X: Any, names: Sequence[str] | None, first_row: int | None = 
 def _reduce_part(
     function: Callable[..., _Result],
     merge: Callable[[_Result, _Result], _Result],
-    columns: Sequence[Array | None],
-    keep: Array | None,
     names: Sequence[str] | None,
-    first_row: int,
+    first_row: int | None,
     part: Any,
+    keep: Array | None,
+    *columns: Array | None,
 ) -> _Result:
     X = np.asarray(part) if isinstance(part, np.ndarray) else part.to_numpy(float, na_value=np.nan)
-    require_finite(X, names, first_row)
+    if first_row is not None:
+        require_finite(X if keep is None else np.where(keep[:, None], X, 0), names, first_row)
     return ArrayRows(X if keep is None else X[keep]).reduce(function, *columns, merge=merge)
 
 
-def _cut(columns: Iterable[Array | None], rows: slice) -> list[Array | None]:
+def cut(columns: Iterable[Array | None], rows: slice) -> list[Array | None]:
+    """These rows of each column that is present."""
     return [None if column is None else column[rows] for column in columns]
 
 

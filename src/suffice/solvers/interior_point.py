@@ -47,7 +47,8 @@ def minimise_hinges(
         scale = norms + np.vecdot(costs, slacks[1])
         done = (gap <= 1e-8 * norms + 1e-12 * scale) & (np.vecdot(pull, pull) <= 1e-12 * scale**2)
         ratios = slacks / duals
-        stiffness = 1 / (ratios[0] + ratios[1])
+        # Capping a row's stiffness keeps the penalty from being rounded away beside it.
+        stiffness = 1 / (ratios[0] + ratios[1] + 1e-11 * costs)
         weights = costs * stiffness
         # Rounding can hold the gradient above its tolerance while the gap falls on to nothing.
         stopped = done | (gap <= 1e-18 * scale)
@@ -55,12 +56,12 @@ def minimise_hinges(
             break
 
         matrix = (across * weights[:, None, :]) @ design
-        diagonal = np.einsum("mjj->mj", matrix)
-        diagonal += penalty + 1e-15 * diagonal
+        np.einsum("mjj->mj", matrix)[:] += penalty
 
         wanted = -slacks
+        drift = targets - (design @ points[:, :, None])[:, :, 0] + slacks[0] - slacks[1]
         for correcting in (False, True):
-            drive = wanted[0] - wanted[1]
+            drive = wanted[0] - wanted[1] + drift
             move = np.linalg.solve(
                 matrix, across @ (weights * drive)[:, :, None] - pull[:, :, None]
             )

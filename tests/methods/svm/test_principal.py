@@ -86,3 +86,13 @@ def test_warns_when_stopped_early():
 def test_bad_parameters_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         PrincipalSVM(1, **bad).fit(*make_model("I", random_state=0))
+
+
+def test_least_squares_streams():
+    X, y = make_model("II", 600, 5, random_state=0)
+    options = {"loss": "least_squares", "weighting": "balanced", "cuts": [-1, -0.3, 0, 0.3, 1]}
+    streamed = PrincipalSVM(2, **options)
+    for rows in np.array_split(np.argsort(y), 7):
+        streamed.partial_fit(X[rows], y[rows])
+    np.testing.assert_allclose(streamed.normals_, PrincipalSVM(2, **options).fit(X, y).normals_)
+    assert not hasattr(PrincipalSVM(), "partial_fit")

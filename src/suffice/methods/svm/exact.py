@@ -93,6 +93,17 @@ def _finish(objective: Objective, points: Array, which: Array, max_iter: int) ->
     By Jensen's inequality that problem is a lower bound. A machine has converged if its full
     objective meets the bound, which happens when no replaced row crosses the margin.
     """
+    design, targets, weights = _condense(objective, points, which)
+    result = _solve(objective.settings[which], design, targets, weights, points, max_iter)
+    residuals = targets - (design @ result.points[:, :, None])[:, :, 0]
+    bound = np.vecdot(weights, np.maximum(residuals, 0))
+    full = objective.reduce(partial(_hinge_sums, result.points), which)
+    result.converged &= full - bound <= 1e-12 * full
+    return result
+
+
+def _condense(objective: Objective, points: Array, which: Array) -> tuple[Array, Array, Array]:
+    """Each machine's signed design, targets and weights: four means, then the band's rows."""
     size = band_size(points.shape[1])
     nearest = objective.reduce(partial(_nearest, points, size), which, partial(_merge, size))
     limits = nearest.max(axis=2)
@@ -109,15 +120,8 @@ def _finish(objective: Objective, points: Array, which: Array, max_iter: int) ->
     filled = pooled[:, :, -1] > 0
     pooled[filled, :-1] /= pooled[filled, -1:]
     table[:, :4][filled] = pooled[filled]
-    design, targets, weights = table[:, :, :-2].copy(), table[:, :, -2].copy(), table[:, :, -1]
-    design[:, :, -1] = np.sign(design[:, :, -1])
-
-    result = _solve(objective.settings[which], design, targets, weights, points, max_iter)
-    residuals = targets - (design @ result.points[:, :, None])[:, :, 0]
-    bound = np.vecdot(weights, np.maximum(residuals, 0))
-    full = objective.reduce(partial(_hinge_sums, result.points), which)
-    result.converged &= full - bound <= 1e-12 * full
-    return result
+    table[:, :, -3] = np.sign(table[:, :, -3])
+    return table[:, :, :-2].copy(), table[:, :, -2].copy(), table[:, :, -1].copy()
 
 
 def _solve(

@@ -6,18 +6,19 @@ A point is (w, b) in whitened coordinates, and a row's decision value is u = w'z
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from suffice.core.typing import Array
 from suffice.core.whitening import Whitening
-from suffice.data.rows import Rows, add
+from suffice.data.rows import Rows, add, cut
 from suffice.methods.svm.splits import Splits
 from suffice.objectives.losses import Loss
 
 _OUTER_PRODUCT_CELLS = 250_000
+_WHITENED_ROWS = 1400  # whitened blocks carry many temporaries, which should stay in cache
 
 
 class Columns(NamedTuple):
@@ -186,7 +187,7 @@ class StreamedObjective(Objective):
     def reduce(
         self, function: Callable[[Block], Any], which: Array, merge: Callable[..., Any] = add
     ) -> Any:
-        apply = partial(_on_block, function, self.settings[which], self.whitening)
+        apply = partial(_on_block, function, merge, self.settings[which], self.whitening)
         return self.rows.reduce(apply, *self.columns, merge=merge)
 
     def _sums(self, points: Array, which: Array) -> tuple[Array, Array]:
@@ -273,9 +274,18 @@ def _raw_sums(
 
 
 def _on_block(
-    function: Callable[[Block], Any], settings: Settings, whitening: Whitening, X: Array, *rest: Any
+    function: Callable[[Block], Any],
+    merge: Callable[..., Any],
+    settings: Settings,
+    whitening: Whitening,
+    X: Array,
+    *columns: Array | None,
 ) -> Any:
-    return function(Block(settings, whitening(X), Columns(*rest)))
+    def apply(start: int) -> Any:
+        rows = slice(start, start + _WHITENED_ROWS)
+        return function(Block(settings, whitening(X[rows]), Columns(*cut(columns, rows))))
+
+    return reduce(merge, map(apply, range(0, len(X), _WHITENED_ROWS)))
 
 
 def _exact_gram(points: Array, block: Block) -> Array:

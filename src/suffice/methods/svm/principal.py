@@ -13,14 +13,15 @@ from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits
 from suffice.methods.influence import Linearised
 from suffice.methods.problem import Pilot, Problem
-from suffice.methods.spectral import Candidate, DimensionTest, SpectralReduction
+from suffice.methods.spectral import Candidate, DimensionTest
+from suffice.methods.streaming import StreamingSpectral
 from suffice.methods.svm.asymptotics import SolvedMachines, has_hessian
 from suffice.methods.svm.machines import Machines
 from suffice.methods.svm.splits import count_splits, make_splits
 from suffice.objectives.losses import get_loss
 
 
-class PrincipalSVM(SpectralReduction):
+class PrincipalSVM(StreamingSpectral):
     """The principal Lq support vector machine (Artemiou and Dong 2016).
 
     Each cut of the response labels the rows t = +1 above it and -1 otherwise. With z the
@@ -41,7 +42,7 @@ class PrincipalSVM(SpectralReduction):
         The weight of the loss against the penalty; lambda in the paper.
     loss : {"hinge", "least_squares", "logistic", "quantile", "expectile"} or callable
         A callable is a convex function of an array of margins t u. The quantile and expectile
-        losses regress standardised y at levels r / n_slices.
+        losses regress standardised y at levels r / n_slices. Least squares has ``partial_fit``.
     weighting : {"equal", "balanced", "classes"}
         "balanced" gives the two sides of each cut the same total weight. "classes" weights two
         classes by r / n_slices and 1 - r / n_slices, which can find several directions.
@@ -132,6 +133,9 @@ class PrincipalSVM(SpectralReduction):
     @property
     def _uses_slice_covariances(self) -> bool:  # type: ignore[override]
         return self.loss == "least_squares"
+
+    def _streams(self) -> bool:
+        return super()._streams() and self.loss == "least_squares"
 
     @property
     def _n_levels(self) -> int:
