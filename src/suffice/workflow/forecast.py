@@ -1,12 +1,13 @@
 """Forecasting one series from a wide panel."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from suffice.core.errors import InputError, suggestion
 from suffice.core.parameters import check_number, is_auto
@@ -15,11 +16,19 @@ from suffice.core.typing import Array
 from suffice.data.rows import dense, require_finite
 from suffice.data.sample import feature_names, read_predictors, read_sample
 from suffice.methods.base import Traits
+from suffice.methods.forward.mave import MinimumAverageVariance
 from suffice.methods.linear import LinearReduction
 from suffice.methods.moments.directional import DirectionalRegression
+from suffice.methods.moments.pir import ParametricInverseRegression
 from suffice.methods.moments.sir import SlicedInverseRegression
 from suffice.methods.summary import Summary
-from suffice.workflow.forecast_search import COUNTS, Search, panel_factors
+from suffice.workflow.forecast_search import (
+    COUNTS,
+    Search,
+    clear_count,
+    panel_factors,
+    straight_slopes,
+)
 from suffice.workflow.smooth import fit_smoother
 from suffice.workflow.validation import check_linear
 
@@ -37,8 +46,8 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : linear reduction, optional
-        By default the better of :class:`SlicedInverseRegression` and
-        :class:`DirectionalRegression`. If its ``n_components`` is "auto", 1 to 3 are tried.
+        By default the best of the least-squares direction, SIR, directional regression and
+        MAVE. If its ``n_components`` is "auto", 1 to 3 are tried.
     horizon : int
         How many periods ahead to forecast.
     n_factors : int or "auto"
@@ -54,6 +63,8 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
     dimension_, n_factors_ : int
     estimator_ : estimator
         The reduction, fitted to the passed columns and the factors.
+    link_ : smoother or None
+        None where a straight line forecast as well.
     signal_share_ : float
         From 0 to 1: how much of the link's swing about the mean of y held up in validation.
         Forecasts keep that much of it.
@@ -93,9 +104,19 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
         X, y = self._read(X, y)
         methods, passed = self._methods(), self._passed_columns()
         targets = y[self.horizon :]
-        counts = self._counts(X, len(targets), methods[0], len(passed))
-        search = Search(methods, X, y, self.horizon, counts, passed)
+        favoured = clear_count(X) if is_auto(self.n_factors) else None
+        counts = self._counts(X, methods[0], len(passed), favoured)
+        search = Search(methods, X, y, self.horizon, counts, passed, favoured)
         choice, self.signal_share_, self.validation_ = search.run()
+        if self.estimator is None and choice.curved and choice.n_factors + len(passed) > 1:
+            # The forward method is too slow to try at every number of factors.
+            methods = [methods[choice.method], MinimumAverageVariance(subspace="mean")]
+            search = replace(search, methods=methods, counts=[choice.n_factors])
+            choice, self.signal_share_, final = search.run()
+            both = pd.concat([self.validation_.assign(chosen=False), final])
+            self.validation_ = both.drop_duplicates(
+                list(choice._fields), keep="last", ignore_index=True
+            )
 
         factors = panel_factors(X, choice.n_factors, passed)
         features = factors(X[: len(targets)])
@@ -103,9 +124,12 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
         reduction.n_components = choice.dimension
         self.estimator_ = reduction.fit(features, targets)
         self.n_factors_, self.dimension_ = len(factors) - len(passed), reduction.n_components_
-        self.mean_, self.components_ = factors.mean, reduction.components_ @ factors.weights
+        self.components_ = reduction.components_ @ factors.weights
+        self.mean_ = np.where(np.isnan(X), factors.mean, X)[: len(targets)].mean(axis=0)
         self.n_rows_ = len(X)
-        self.link_ = fit_smoother(self._indices(X[: len(targets)]), targets)
+        indices = reduction._project(features)
+        self.level_, self.slopes_ = float(targets.mean()), straight_slopes(indices, targets)
+        self.link_ = fit_smoother(indices, targets) if choice.curved else None
         return self
 
     def reduce(self, X: Any) -> Array:
@@ -117,9 +141,9 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         """For each row, the forecast of y ``horizon`` periods after it."""
         indices = self.reduce(X)
-        return self.link_.level + self.signal_share_ * (
-            self.link_.predict(indices) - self.link_.level
-        )
+        if self.link_ is None:
+            return self.level_ + self.signal_share_ * (indices @ self.slopes_)
+        return self.level_ + self.signal_share_ * (self.link_.predict(indices) - self.level_)
 
     def score(self, X: Any, y: Any) -> float:
         """R-squared of the forecasts, for X and y observed together as in ``fit``."""
@@ -182,6 +206,7 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
             "Factors": str(self.n_factors_),
             "Method": type(self.estimator_).__name__,
             "Dimension": str(self.dimension_),
+            "Link": "straight" if self.link_ is None else "smooth",
             "Signal kept": f"{self.signal_share_:.0%}",
         }
         best = self.validation_.sort_values(["chosen", "r2"], ascending=False).head(8)
@@ -203,6 +228,8 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
             dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
             if dated and not (index.is_monotonic_increasing and index.is_unique):  # type: ignore[union-attr]
                 raise InputError("Rows must be one for each period, oldest first. Sort them.")
+        if np.asarray(y).shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
         sample = read_sample(self, X, y, check_finite=False, min_rows=self._fewest_rows)
         if sample.labels is not None or sample.y.ndim == 2:
             raise InputError("y must be one series of numbers.")
@@ -217,20 +244,23 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
 
     def _methods(self) -> list[LinearReduction]:
         if self.estimator is None:
-            return [SlicedInverseRegression(), DirectionalRegression()]
+            least_squares = ParametricInverseRegression(basis="polynomial", degree=1)
+            return [least_squares, SlicedInverseRegression(), DirectionalRegression()]
         check_linear(self.estimator)._check_parameters()
         return [self.estimator]
 
-    def _counts(self, X: Array, n_pairs: int, method: LinearReduction, n_passed: int) -> list[int]:
+    def _counts(
+        self, X: Array, method: LinearReduction, n_passed: int, favoured: int | None
+    ) -> list[int]:
         """The numbers of factors to try."""
         if not is_auto(self.n_factors):
             rank = len(panel_factors(X, self.n_factors, np.empty(0, dtype=int)))
             if self.n_factors > rank:
                 raise InputError(f"n_factors={self.n_factors}, but the panel has rank {rank}.")
             return [self.n_factors]
-        least = 1 if is_auto(method.n_components) else max(int(method.n_components) - n_passed, 1)
-        most = max(min(n_pairs // _PAIRS_PER_FACTOR, X.shape[1]), least)
-        return sorted({min(max(count, least), most) for count in COUNTS})
+        least = max((1 if is_auto(method.n_components) else int(method.n_components)) - n_passed, 0)
+        most = max(min((len(X) - self.horizon) // _PAIRS_PER_FACTOR, X.shape[1]), least)
+        return sorted({min(max(count, least), most) for count in (0, favoured or 0, *COUNTS)})
 
     def _passed_columns(self) -> Array:
         names, positions = feature_names(self) or [], []

@@ -19,13 +19,15 @@ from suffice.workflow.validation import quick_link, simplest_near_best, trial_fi
 COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15)
 _DIMENSIONS = (1, 2, 3)
 _BLOCKS = 5
-_ALLOWANCE = 0.5
+_ALLOWANCE, _GAP_ALLOWANCE = 0.5, 1.5
+_CLEAR_GAP = 3.0
 
 
 class Choice(NamedTuple):
     """A candidate; simpler ones sort first. ``method`` is a position among those tried."""
 
     dimension: int
+    curved: bool
     n_factors: int
     method: int
 
@@ -34,15 +36,30 @@ def panel_factors(X: Array, count: int, passthrough: Array) -> Factors:
     """The passed columns, standardised, then up to ``count`` factors of the standardised panel."""
     scale = np.ma.masked_invalid(X).std(axis=0).filled(0.0)
     multipliers = 1 / np.where(scale > 0, scale, np.inf)
-    factors = principal_factors(X, multipliers, count)
+    factors = principal_factors(X, multipliers, max(count, 1)).first(count)
     own = (passthrough[:, None] == np.arange(X.shape[1])) * multipliers
     variances = np.append(np.ones(len(own)), factors.variances)
     return Factors(factors.mean, np.vstack([own, factors.weights]), variances)
 
 
+def clear_count(X: Array) -> int | None:
+    """The number of factors before the largest ratio of eigenvalues, if that ratio is large."""
+    variances = panel_factors(X, max(COUNTS) + 1, np.empty(0, dtype=int)).variances
+    ratios = variances[:-1] / variances[1:]
+    return int(ratios.argmax()) + 1 if ratios.max(initial=0) >= _CLEAR_GAP else None
+
+
+def straight_slopes(scores: Array, y: Array) -> Array:
+    """Least squares on scores that are centred, uncorrelated and of variance 1."""
+    return y @ scores / len(y)
+
+
 @dataclass(frozen=True)
 class Search:
-    """The candidates for one history. Row t of X is paired with ``y[t + horizon]``."""
+    """The candidates for one history. Row t of X is paired with ``y[t + horizon]``.
+
+    A ``favoured`` number of factors is kept unless another does clearly better.
+    """
 
     methods: Sequence[LinearReduction]
     X: Array
@@ -50,6 +67,7 @@ class Search:
     horizon: int
     counts: Sequence[int]
     passthrough: Array
+    favoured: int | None
 
     def run(self) -> tuple[Choice, float, pd.DataFrame]:
         """The choice, the share of its swing about the mean to keep, and every candidate's error.
@@ -84,6 +102,10 @@ class Search:
         shares = np.clip(swing @ surprise / (np.sum(swing**2, axis=1) + 1e-300), 0, 1)
         losses = (surprise - shares[:, None] * swing) ** 2
         best = simplest_near_best(losses, _ALLOWANCE)
+        favoured = np.flatnonzero([choice.n_factors == self.favoured for choice in choices])
+        if len(favoured):
+            pair = [int(favoured[simplest_near_best(losses[favoured], _ALLOWANCE)]), best]
+            best = pair[simplest_near_best(losses[pair], _GAP_ALLOWANCE)]
         table = pd.DataFrame(choices, columns=list(Choice._fields))
         table["method"] = [type(self.methods[choice.method]).__name__ for choice in choices]
         table["r2"] = 1 - losses.mean(axis=1) / (np.mean(surprise**2) + 1e-300)
@@ -107,5 +129,8 @@ class Search:
                         raise
                     break
                 scores = fitted._project(part)
-                forecasts = quick_link(scores[: len(known)], known, scores[start:])
-                yield Choice(dimension, count, method), forecasts
+                past, new = scores[: len(known)], scores[start:]
+                yield Choice(dimension, True, count, method), quick_link(past, known, new)
+                if dimension == 1:
+                    line = known.mean() + new @ straight_slopes(past, known)
+                    yield Choice(dimension, False, count, method), line

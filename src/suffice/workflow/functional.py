@@ -9,7 +9,7 @@ from sklearn.base import clone
 from suffice.core.errors import InputError
 from suffice.core.parameters import check_choice, check_number, is_auto
 from suffice.core.subspace import conventional_signs
-from suffice.core.typing import Array, Components
+from suffice.core.typing import Array
 from suffice.data.sample import Sample
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits, Unweighted
@@ -97,11 +97,6 @@ class FunctionalReduction(Unweighted, LinearReduction):
     def _method(self) -> LinearReduction:
         return SlicedInverseRegression() if self.estimator is None else check_linear(self.estimator)
 
-    @property
-    def n_components(self) -> Components:  # type: ignore[override]
-        """That of the wrapped estimator."""
-        return self._method.n_components
-
     def _check_parameters(self) -> None:
         self._method._check_parameters()
         check_choice("curves", self.curves, ("auto", "predictors", "response", "both"))
@@ -147,16 +142,18 @@ class FunctionalReduction(Unweighted, LinearReduction):
         self, X: Array, y: Any, roots: Array | None, response_roots: Array | None
     ) -> tuple[Choice, DimensionSelection | None]:
         """The basis sizes and, for a curve response, the dimension."""
-        least = 1 if is_auto(self.n_components) else int(self.n_components)
+        least = 1 if is_auto(self._method.n_components) else int(self._method.n_components)
         rows = even_rows(len(X), _VALIDATED_ROWS)
         X, y = X[rows], y[rows]
         sizes = _sizes("n_basis", self.n_basis, SIZES, X, roots, least)
-        self._requested(max(sizes) or X.shape[1], f" (n_features = {X.shape[1]}, and n_basis).")
+        self._method._requested(
+            max(sizes) or X.shape[1], f" (n_features = {X.shape[1]}, and n_basis)."
+        )
         response_sizes = _sizes(
             "n_response_basis", self.n_response_basis, RESPONSE_SIZES, y, response_roots
         )
         self.validation_ = None
-        open_dimension = response_roots is not None and is_auto(self.n_components)
+        open_dimension = response_roots is not None and is_auto(self._method.n_components)
         if len(sizes) == len(response_sizes) == 1 and not open_dimension:
             return Choice(least, sizes[0], response_sizes[0]), None
         search = Search(self._method, X, y, roots, response_roots, sizes, response_sizes)
@@ -175,7 +172,7 @@ class FunctionalReduction(Unweighted, LinearReduction):
         count = directions_per_response(self._method, features.shape[1])
         pool = Pool.fit(self._method, count, features, responses)
         self.eigenvalues_, components = pool.leading(responses.shape[1])
-        self._requested(len(components), ", as the fits to the response found no more.")
+        self._method._requested(len(components), ", as the fits to the response found no more.")
         components = components[: self._set_dimension(chosen)]
         self.estimator_, self.response_ = None, "curves"
         covariances = components @ pool.X.T @ responses / len(responses)

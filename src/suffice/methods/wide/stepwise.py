@@ -95,9 +95,11 @@ class Stepwise:
         """
         each, width = self.each, sets.shape[1]
         covariance, cross = self._moments(sets)
-        inverse = np.linalg.inv(covariance + _JITTER * np.eye(width))
-        slopes = inverse @ cross
-        residual = self.score_covariance - cross.mT @ slopes
+        # A plain inverse is too inexact to downdate when columns nearly coincide, as in spectra.
+        whitener = np.linalg.inv(np.linalg.cholesky(covariance + _JITTER * np.eye(width)))
+        cross = whitener @ cross
+        inverse, slopes = whitener.mT @ whitener, whitener.mT @ cross
+        residual = self.score_covariance - cross.mT @ cross
         deflation = self.deflation[:, sets].transpose(1, 0, 2)
         inside = np.ones(sets.shape, dtype=bool)
         order, net = np.empty_like(sets), np.zeros((len(sets), width + 1))
