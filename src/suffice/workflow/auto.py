@@ -100,6 +100,8 @@ class AutoReduction(Unweighted, LinearReduction):
         candidates = list(Routes(sample, self.get_params()).candidates())
         winner = max((each for each in candidates if each.eligible), key=lambda each: each.evidence)
         self._adopt(winner)
+        if self.dimension_:
+            self._requested(self.dimension_, f". {self.reason_}")
         tables = [each.trials[_TRIAL_COLUMNS] for each in candidates]
         self.trials_ = pd.concat(tables, ignore_index=True)
 
@@ -114,7 +116,7 @@ class AutoReduction(Unweighted, LinearReduction):
         self.notes_ += winner.estimator.notes_
         for caught in winner.caught:
             warnings.warn(caught.message, stacklevel=4)
-        if hasattr(self, "support_") and n < 1.5 * p + 1:
+        if len(getattr(self, "selected_", ())) and n < 1.5 * p + 1:
             self._note(f"{self.reason_} This assumes that few columns matter.", DataWarning)
 
     def _adopt(self, winner: Candidate) -> None:

@@ -12,10 +12,11 @@ from scipy.special import chdtri
 from suffice.core.typing import Array
 from suffice.methods.forward.gaussian_process import Solution
 from suffice.methods.forward.index_model import Round
+from suffice.methods.forward.likelihoods import Classes
 
 # A rival must win clearly, since it assumes more.
 _HANDICAP = 3.0
-_AGREEMENT_LEVEL = 0.1
+_AGREEMENT_LEVEL = 0.05
 
 
 class Verdict(NamedTuple):
@@ -30,7 +31,13 @@ def judge(solution: Solution, components: Array, *, shared_covariance: bool) -> 
     training, fit, used = solution
     basis = training.whitened(components.T)
     gain = _normal_gain(training.Z[used] @ basis, training.codes[used], shared_covariance)
-    return Verdict(gain - fit.model.log_likelihood - _HANDICAP, _agrees(fit, basis))
+    law, forward = fit.model.law, fit.model.log_likelihood
+    if isinstance(law, Classes):
+        forward -= law.terms(law.initial(), fit.model.log_scale).log_likelihood.sum()
+    else:
+        # An ordered link has no mean for each class, so the rival pays for those too.
+        gain -= len(np.unique(training.codes)) * fit.model.dimension
+    return Verdict(float(gain - forward - _HANDICAP), _agrees(fit, basis))
 
 
 def _normal_gain(indices: Array, codes: Array, shared_covariance: bool) -> float:

@@ -60,7 +60,7 @@ class Routes:
     def candidates(self) -> Iterator[Candidate]:
         """Those that suit the numbers of rows and columns."""
         n, p = self.sample.rows.shape
-        scarce = min(n, p) >= _FEWEST_WIDE and n < (3 if p <= _FORWARD_COLUMNS else 10) * p
+        scarce = n < 10 * p if p > _FORWARD_COLUMNS else _FEWEST_WIDE <= min(n, p) and n < 3 * p
         dense_fits = n >= 1.5 * p + 1 and p <= MAX_COLUMNS
         curves = min(n, p) >= _FEWEST_WIDE and n < 10 * p and self._looks_like_curves()
         if curves:
@@ -80,7 +80,7 @@ class Routes:
         reason = f"Of the models tried, {forward.likelihood_} had the most evidence."
         trials = forward.trials_.assign(method=type(forward).__name__)
         yield Candidate(forward, forward, forward.log_evidence_, reason, trials, caught)
-        if forward.dimension_ and _is_classes(solution):
+        if forward.dimension_ and forward.slice_labels_ is not None:
             yield from self._rivals(forward, solution)
 
     def _rivals(self, forward: GaussianProcessReduction, solution: Solution) -> Iterator[Candidate]:
@@ -94,7 +94,9 @@ class Routes:
             return
         sample = self.sample.take(np.sort(solution.training.positions[solution.used]))
         for method, covariance in rivals:
-            rival = self._make(method, n_components=d, response="classes")
+            rival = self._make(
+                method, n_components=d, response=forward.response_, n_slices=forward.n_slices_
+            )
             _, caught = self._fit(rival, sample)
             shared = method is SlicedInverseRegression
             verdict = judge(solution, rival.components_, shared_covariance=shared)
@@ -141,7 +143,11 @@ class Routes:
         sample = self.sample
         if not sample.rows.in_memory:
             sample = replace(sample, rows=ArrayRows(sample.rows.to_array()))
+        wanted = self.parameters["n_components"]
         sparse = self._make(SparseSlicedInverseRegression)
+        if not is_auto(wanted):
+            # Slicing caps the dimension, but the forward fit that follows does not.
+            sparse.n_components = min(wanted, sparse._slice(sample).n_slices - 1)
         _, caught = self._fit(sparse, sample)
         columns = np.flatnonzero(sparse.support_)
         reason = (
@@ -152,8 +158,7 @@ class Routes:
             trials = _trial(sparse, "no column", 0.0)
             return Candidate(sparse, sparse, 0.0, reason + ".", trials, caught)
         selected = sample.rows.map(lambda block: block[:, columns])
-        wanted = self.parameters["n_components"]
-        link = self._link(selected, wanted if is_auto(wanted) else sparse.n_components_)
+        link = self._link(selected, wanted if is_auto(wanted) else min(wanted, len(columns)))
         subsets = gammaln(p + 1) - gammaln(len(columns) + 1) - gammaln(p - len(columns) + 1)
         evidence = link.log_evidence_ - subsets
         trials = _trial(sparse, f"{len(columns)} columns, {link.likelihood_}", evidence)
@@ -221,10 +226,6 @@ class Routes:
             warnings.simplefilter("always")
             forward = isinstance(estimator, GaussianProcessReduction)
             return (estimator._solve if forward else estimator._fit)(sample), caught
-
-
-def _is_classes(solution: Solution) -> bool:
-    return len(solution.training.laws) == 1
 
 
 def _trial(estimator: LinearReduction, model: str, evidence: float) -> pd.DataFrame:

@@ -272,13 +272,16 @@ def null_evidence(law: Likelihood) -> float:
     """The evidence of the law with no directions at all."""
     location = law.initial()
     log_scale = np.zeros(location.shape[1])
-    for _ in range(8 if law.has_scale else 0):
+    for _ in range(40 if law.has_scale else 0):
         terms = law.terms(location, log_scale)
         location = location + (terms.score.sum(axis=1) / terms.weights.sum(axis=1))[:, None]
         if isinstance(law, Student):
             law = law.with_best_tails(location, log_scale, np.zeros_like(log_scale))
         score, weights = law.scale_terms(location, log_scale, np.zeros_like(log_scale))
-        log_scale = log_scale + np.clip(score.sum() / weights.sum(), -0.7, 0.7)
+        step = np.clip(score.sum() / weights.sum(), -0.7, 0.7)
+        log_scale = np.clip(log_scale + step, *_LOG_SCALE_RANGE)
+        if len(log_scale) * step**2 < 0.01:
+            break
     terms = law.terms(location, log_scale)
     complexity = 0.5 * np.log1p(CONSTANT_VARIANCE * terms.weights.sum(axis=1))
     return float(terms.log_likelihood.sum() - complexity.sum())

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from suffice.core.typing import Array
+from suffice.methods.forward.surface import CONSTANT_VARIANCE
 
 _DEGREES = np.array([1.0, 1.5, 2.2, 3.2, 5.0, 8.0, 15.0, 1000.0])
 # Log odds vary more than a standardised y, whose prior they share.
@@ -220,7 +221,12 @@ class Classes:
         """From codes 0 .. k - 1, all of which occur."""
         shares = np.bincount(codes) / len(codes)
         indicators = 1.0 * (codes == np.arange(len(shares))[:, None])
-        return cls(name, indicators[1:] if len(shares) == 2 else indicators, -np.log(shares[codes]))
+        if len(shares) == 2:
+            return cls(name, indicators[1:], -np.log(shares[codes]))
+        # Every law is given the marginal of y free, so this one pays for one intercept, not k.
+        intercepts = 0.5 * np.log1p(CONSTANT_VARIANCE * len(codes) * shares * (1 - shares))
+        refund = (intercepts.sum() - intercepts.max()) / len(codes)
+        return cls(name, indicators, refund - np.log(shares[codes]))
 
     @property
     def key(self) -> str:

@@ -9,6 +9,7 @@ from suffice.methods.forward.likelihoods import Branches, Classes, Likelihood, O
 _HEAVY_TIE_SHARE = 0.15
 _MOST_SLICES = 8
 _GRID = 256
+_FARTHEST = 1e8
 
 
 def plausible_likelihoods(y: Array, *, classes: bool) -> list[Likelihood]:
@@ -20,12 +21,17 @@ def plausible_likelihoods(y: Array, *, classes: bool) -> list[Likelihood]:
     edges = np.concatenate([[0], np.cumsum(shares)])
     n_slices = np.clip(np.sqrt(len(y)) // 2, 3, _MOST_SLICES)
     slices = np.unique((n_slices * (edges[:-1] + shares / 2)).astype(int), return_inverse=True)[1]
+    if len(levels) <= _MOST_SLICES:
+        slices = np.arange(len(levels))
     sliced = Classes.of(slices[codes], "logit of the slices")
     if shares.max() > _HEAVY_TIE_SHARE and counts.max() > 2:
         cuts = np.concatenate([[-30], special.ndtri(edges[1:-1]), [30]])
         return [Ordinal(cuts[codes], cuts[codes + 1], -np.log(shares[codes])), sliced]
 
     standard, slope = _standardise(y)
+    if np.abs(standard).max() > _FARTHEST:
+        standard = np.clip(standard, -_FARTHEST, _FARTHEST)
+        y = np.minimum(y, np.median(y) + _FARTHEST / slope)
     scores, log_slope = _normal_scores(standard)
     log_marginal = log_slope + np.log(slope) - 0.5 * (scores**2 + np.log(2 * np.pi))
     gaps = np.where(counts > 1, np.gradient(levels), 0)[codes]

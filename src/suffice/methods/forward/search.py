@@ -20,6 +20,7 @@ _DECISIVE = 40.0
 _SEARCH_ROWS = 1000
 _SCREENING_STEPS = 5
 _FINALISTS = 3
+_READMISSIONS = 4
 _STEPS = 30
 _MANY_DIRECTIONS = 4
 # Laplace's evidence is rough, so rivals are averaged at a raised temperature.
@@ -68,7 +69,8 @@ class Search:
         """Add directions while they add evidence, and return the dimension."""
         for d in range(1, cap + 1):
             self.grow()
-            if d > 1 and self._margin(d) < self.evidence[d] - self.evidence[d - 1] < _DECISIVE:
+            gain = self.evidence[d] - self.evidence[d - 1]
+            if d > 1 and self._margin(d) < gain < _DECISIVE + 0.1 * self.evidence[d]:
                 self._revisit(d - 1)
             # A first direction that is not yet convincing may need a second to show.
             if self.evidence[d] < self.evidence[d - 1] + self._margin(d) * (d > 1):
@@ -197,16 +199,19 @@ class Search:
 
 def settle(training: Training, model: IndexModel) -> tuple[Round, Array]:
     """Converge a model of the ordinary rows, taking back the far rows that it explains."""
-    used = training.ordinary.copy()
-    if not used.all():
-        extended = Round(training.Z[used], model).extended(training.Z, training.law(model.law.key))
+    used, law = training.ordinary.copy(), training.law(model.law.key)
+    # Each row taken back extends the range over which the next ones can be predicted.
+    for _ in range(0 if used.all() else _READMISSIONS):
+        extended = Round(training.Z[used], model).extended(training.Z, law)
         fits = extended.law.terms(extended.location, extended.log_scale).log_likelihood
         indices = np.abs(training.Z @ model.basis).max(axis=1)
-        used |= (fits > np.quantile(fits[used], 0.02)) & (indices < 2 * indices[used].max())
-        model = extended.take(used)
+        explained = (fits > np.quantile(fits[used], 0.01)) & (indices < 2 * indices[used].max())
+        if not (explained & ~used).any():
+            break
+        used |= explained
+        model = refine(training.Z[used], extended.take(used), 3)
     Z = training.Z[used]
-    model = refine(Z, model, 2 * _STEPS, 0.02)
-    return Round(Z, model), np.flatnonzero(used)
+    return Round(Z, refine(Z, model, 2 * _STEPS, 0.02)), np.flatnonzero(used)
 
 
 def _best_first(models: Iterable[IndexModel]) -> list[IndexModel]:
