@@ -52,7 +52,7 @@ class Folds:
         return np.concatenate([self._some(held, _MAX_SCORED) for held in self.held_out])
 
     def errors(self, job: tuple[Any, int, int]) -> Array | None:
-        """Squared errors, (bandwidths, rows), for a (reader, dimension, fold). None past its cap."""
+        """Errors, (bandwidths, rows), of a (reader, dimension, fold); None past the cap."""
         reader, dimension, fold = job
         keep = ~mask_of(self.held_out[fold], len(self.targets))
         train = self._some(np.flatnonzero(keep), _MAX_NEIGHBOURS)

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtri, stdtrit
+from scipy.special import chdtri
 
 from suffice.core.errors import InputError, warn
 from suffice.core.parameters import check_number
 from suffice.core.typing import Array, Seed
+from suffice.inference.limits import limits
 from suffice.inference.resampling import Resampling
 from suffice.inference.study import Study
 from suffice.inference.uncertainty import Uncertainty, measure, require_weights, weight_names
@@ -16,7 +17,7 @@ from suffice.inference.uncertainty import Uncertainty, measure, require_weights,
 N_RESAMPLES = 200
 # Mean squared errors, in radians, beyond which a component is mostly noise or mixes with another.
 _LOST = 0.5
-_MIXED = 0.25
+_MIXED = 0.1
 
 
 def confidence_intervals(
@@ -81,18 +82,8 @@ def interval_table(uncertainty: Uncertainty, variables: list[str], level: float)
     """The table that :func:`confidence_intervals` returns."""
     estimate = uncertainty.components
     errors = uncertainty.errors @ uncertainty.problem.whitening.matrix.T
-    squares = errors**2
-    variance = squares.sum(axis=1)
-    # With heavy tails the variance is itself uncertain, which a t quantile allows for.
-    fourth = np.einsum("jmk,jmk,m->jk", squares, squares, 1 / uncertainty.repeats)
-    freedom = 2 * variance**2 / np.where(fourth > 0, fourth, 1.0)
-    margin = stdtrit(np.maximum(freedom, 1), (1 + level) / 2) * np.sqrt(variance)
-    # A component has a fixed length, so error in any direction shrinks its true part.
-    growth = 1 + np.minimum(uncertainty.wander + uncertainty.turn, _LOST)[:, None] / 2
-    lower = np.minimum(growth * estimate - margin, estimate)
-    upper = np.maximum(growth * estimate + margin, estimate)
-
-    columns = {"estimate": estimate, "std_error": np.sqrt(variance), "lower": lower, "upper": upper}
+    std_error, lower, upper = limits(uncertainty, errors, level)
+    columns = {"estimate": estimate, "std_error": std_error, "lower": lower, "upper": upper}
     index = pd.MultiIndex.from_product(
         [range(1, len(estimate) + 1), variables], names=["component", "variable"]
     )
@@ -116,7 +107,7 @@ def cautions(uncertainty: Uncertainty) -> list[str]:
             f"Component {lost[0] + 1} is mostly noise, so its intervals are rough. "
             "Check the dimension with select_dimension."
         )
-    elif len(mixed := np.flatnonzero(uncertainty.turn > _MIXED)):
+    elif len(mixed := np.flatnonzero(uncertainty.turns.sum(axis=1) > _MIXED)):
         found.append(
             f"Component {mixed[0] + 1} is about as strong as another, so the two can mix and "
             "their intervals are wide. Read the bound on the subspace, and variable_tests."

@@ -41,7 +41,11 @@ def refit(reader: Any, sample: Sample, n_components: Any) -> Any:
 
 def _blank(reader: Any, n_components: Any, n_rows: int) -> Any:
     estimator = copy(reader)
-    estimator.n_components, estimator.notes_, estimator.n_rows_ = n_components, [], n_rows
+    estimator.notes_, estimator.n_rows_ = [], n_rows
+    if "n_components" in vars(reader):
+        estimator.n_components = n_components
+    else:  # a wrapper, whose dimension is that of its method
+        estimator.estimator = clone(reader._method).set_params(n_components=n_components)
     return estimator
 
 

@@ -23,7 +23,7 @@ from suffice.methods.spectral import SpectralReduction
 from suffice.methods.wide.base import SparseReduction
 
 METHODS = ("auto", "asymptotic", "bootstrap")
-TUNE = {"lev": 1.0}
+_HIGH_LEVERAGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -46,16 +46,36 @@ class Uncertainty:
         return _whitened(self.components, self.problem).T
 
     @cached_property
-    def wander(self) -> Array:
-        """For each component, the mean squared error that lies outside their span."""
-        inside = self.errors @ np.linalg.qr(self.basis)[0]
-        return _sum_of_squares(self.errors) - _sum_of_squares(inside)
+    def inside(self) -> Array:
+        """The errors along each component, (d, pieces, d)."""
+        return self.errors @ self.basis
 
     @cached_property
-    def turn(self) -> Array:
-        """For each component, the mean squared error that lies along the other components."""
-        inside = self.errors @ np.linalg.qr(self.basis)[0]
-        return _sum_of_squares(inside) - np.einsum("jmj,jmj->j", inside, inside)
+    def wander(self) -> Array:
+        """For each component, the mean squared error that lies outside their span."""
+        return np.maximum(_sum_of_squares(self.errors) - _sum_of_squares(self.inside), 0)
+
+    @cached_property
+    def turns(self) -> Array:
+        """The variance of the angle by which each component turns toward each other, (d, d)."""
+        return np.sum(self.inside**2, axis=1) * (1 - np.eye(len(self.errors)))
+
+    def allowing_for(self, Z: Array) -> "Uncertainty":
+        """Add the error that rows of high leverage hide, such as those of a rare category.
+
+        The fit passes almost through such a row, so its own influence looks small. It borrows
+        the typical variance instead.
+        """
+        d, _, rank = self.errors.shape
+        leverage = _leverage(Z, self.problem)
+        high = leverage > _HIGH_LEVERAGE
+        if not high.any() or d == rank:
+            return self
+        hidden = np.sqrt(leverage[high] - _HIGH_LEVERAGE)[:, None] * Z[high]
+        spread = np.diag(np.sqrt(self.wander / (rank - d) / self.problem.n))
+        borrowed = (spread[:, :, None, None] * hidden).reshape(d, -1, rank)
+        repeats = np.append(self.repeats, np.full(borrowed.shape[1], np.inf))
+        return replace(self, errors=np.concatenate([self.errors, borrowed], 1), repeats=repeats)
 
 
 def require_weights(study: Study, what: str) -> None:
@@ -132,9 +152,10 @@ def _asymptotic(study: Study) -> Uncertainty:
     signs = np.sign(np.vecdot(unit.T, _whitened(fitted.components_, problem)))
     masses, repeats = row_masses(problem, rows.weights, chances)
     # A row pulls the fit toward itself, which hides part of its influence.
-    leverage = np.minimum((1 + np.vecdot(rows.Z, rows.Z)) / problem.n, 0.9)
-    errors *= (signs[:, None] * masses / (1 - leverage) ** TUNE["lev"])[:, :, None]
-    return Uncertainty("asymptotic", problem, fitted.components_, errors, repeats)
+    leverage = np.minimum(_leverage(rows.Z, problem), _HIGH_LEVERAGE)
+    errors *= (signs[:, None] * masses / np.sqrt(1 - leverage))[:, :, None]
+    uncertainty = Uncertainty("asymptotic", problem, fitted.components_, errors, repeats)
+    return uncertainty.allowing_for(rows.Z)
 
 
 def _bootstrap(study: Study, resampling: Resampling, refits: bool) -> Uncertainty:
@@ -154,7 +175,9 @@ def _bootstrap(study: Study, resampling: Resampling, refits: bool) -> Uncertaint
     basis = _whitened(fitted.components_, problem)
     errors = np.stack([align(replicate, basis) for replicate in replicates], axis=1)
     errors = (errors - errors.mean(axis=1, keepdims=True)) / np.sqrt(len(replicates) - 1)
-    return Uncertainty("bootstrap", problem, fitted.components_, errors, np.ones(len(replicates)))
+    repeats = np.ones(len(replicates))
+    uncertainty = Uncertainty("bootstrap", problem, fitted.components_, errors, repeats)
+    return uncertainty.allowing_for(telling_rows(problem)[0].Z)
 
 
 def align(replicate: Array, estimate: Array) -> Array:
@@ -186,6 +209,10 @@ def _components(reader: Any, fitted: Any, sample: Sample) -> Array:
     if list(getattr(again, "terms_", ())) != list(getattr(fitted, "terms_", ())):
         raise InputError("the terms change from one resample to the next.")
     return again.components_
+
+
+def _leverage(Z: Array, problem: Problem) -> Array:
+    return (1 + np.vecdot(Z, Z)) / problem.n
 
 
 def _whitened(components: Array, problem: Problem) -> Array:

@@ -112,7 +112,7 @@ def wald_test(uncertainty: Uncertainty, dropped: Array) -> tuple[float, float, f
     root = vectors / np.sqrt(np.maximum(values, 1e-14 * values[-1] + 1e-200))
     statistic = float(np.sum((estimate @ root) ** 2))
     leverages = np.sum((pieces @ root) ** 2, axis=1)
-    freedom = size * (size + 1) / max(np.sum(leverages**2 / uncertainty.repeats), 1e-12)
+    freedom = size * (size + 2) / max(np.sum(leverages**2 / uncertainty.repeats), 1e-12)
     spare = max(freedom - size + 1, 1.0)
     return statistic, size, float(fdtrc(size, spare, statistic * spare / (freedom * size))), spare
 

@@ -24,6 +24,29 @@ def has_hessian(machines: Machines) -> bool:
     return not loss.regresses and (isinstance(loss, PowerHinge) or loss.smooth_relative() is loss)
 
 
+def row_scores(machines: Machines, normals: Array, offsets: Array, rows: Pilot) -> Array:
+    """Scores g, (rows, machines): along a direction u that y ignores, u'w is the mean of (u'z) g.
+
+    Along such directions a machine's Hessian is taken to be a multiple of the identity.
+    """
+    problem, block = machines.problem, machines.block(rows)
+    points = np.column_stack([normals, offsets])
+    weights = 1.0 if rows.weights is None else rows.weights
+    curvatures = block.curvatures(points) / problem.n
+
+    # With heavy tails the rows near a margin are shorter or longer than the rest.
+    lengths = np.vecdot(rows.Z, rows.Z)
+    units = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+    across = (lengths - (units @ rows.Z.T) ** 2) / max(problem.rank - 1, 1)
+    stiffness = (2 / machines.cost + np.vecdot(curvatures, across))[:, None]
+
+    # A machine that rests on few rows fits them too well, and its Hessian is uneven.
+    leverage = np.minimum(curvatures / weights * (lengths + 1) / stiffness, 0.5)
+    uneven = np.vecdot(curvatures * across / stiffness, leverage)[:, None]
+    shrinkage = np.sqrt((1 - leverage) * (1 - uneven / 2))
+    return (block.pulls(points)[1] / weights / stiffness / shrinkage).T
+
+
 class SolvedMachines:
     """Machines at their solution, with Hessians estimated on some rows.
 

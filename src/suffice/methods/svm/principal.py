@@ -15,7 +15,7 @@ from suffice.methods.influence import Linearised
 from suffice.methods.problem import Pilot, Problem
 from suffice.methods.spectral import Candidate, DimensionTest
 from suffice.methods.streaming import StreamingSpectral
-from suffice.methods.svm.asymptotics import SolvedMachines, has_hessian
+from suffice.methods.svm.asymptotics import SolvedMachines, has_hessian, row_scores
 from suffice.methods.svm.machines import Machines
 from suffice.methods.svm.splits import count_splits, make_splits
 from suffice.objectives.losses import get_loss
@@ -198,11 +198,10 @@ class PrincipalSVM(StreamingSpectral):
 
     def _row_scores(self, problem: Problem, candidate: Candidate, pilot: Pilot) -> Array:
         machines = self._machines(problem)
-        block = replace(machines, loss=machines.loss.smooth_relative()).block(pilot)
-        points = np.column_stack([np.transpose(candidate.factor), candidate.fitted["offsets_"]])
-        stiffness = 2 / self.cost + block.curvatures(points).sum(axis=1) / problem.n
-        scores = block.pulls(points)[1].T / stiffness
-        return scores if pilot.weights is None else scores / pilot.weights[:, None]
+        smooth = replace(machines, loss=machines.loss.smooth_relative())
+        return row_scores(
+            smooth, np.transpose(candidate.factor), candidate.fitted["offsets_"], pilot
+        )
 
     def _has_influence(self, problem: Problem) -> bool:
         # Balancing weights are estimated too, and the theory leaves that out.
