@@ -82,25 +82,35 @@ class Predictor(BaseEstimator):
         return self._fit(X, y, sample_weight)
 
     def fit_link(
-        self, encoder: Encoder | None, reduction: Any, X: Any, y: Any, sample_weight: Any = None
+        self,
+        encoder: Encoder | None,
+        reduction: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        refit: bool = False,
     ) -> Self:
-        """Fit only the link, to a reduction that was fitted to other rows or to many more.
+        """Fit only the link, to a reduction that is already fitted.
 
         Parameters
         ----------
         encoder : Encoder or None
             The encoding of the reduction's input; None if that was X itself.
         reduction : fitted estimator
-            It is kept as it is, so intervals make no allowance for its having seen these rows.
         X, y, sample_weight
             As for ``fit``.
+        refit : bool
+            Set this if ``estimator`` gave the reduction from these very rows: each fold then
+            refits it, as in ``fit``. Leave it if the reduction saw other rows, or many more.
 
         Returns
         -------
         self
         """
         table = self._read(X, y, sample_weight)
-        return self._finish(encoder or Encoder.fit(table.frame), reduction, table, None)
+        template = self._template() if refit else None
+        return self._finish(encoder or Encoder.fit(table.frame), reduction, table, template)
 
     def reduce(self, X: Any) -> Array:
         """The reduced variables, of shape (n, d)."""
@@ -157,8 +167,6 @@ class Predictor(BaseEstimator):
             keeps_categories=keeps_categories,
         )
         reduction = self._fit_reduction(template, encoder, table)
-        if getattr(reduction, "dimension_", 0) and is_auto(getattr(template, "n_components", 1)):
-            template = clone(template).set_params(n_components=reduction.dimension_)
         return self._finish(encoder, reduction, table, template)
 
     def _template(self) -> Any:
@@ -218,6 +226,8 @@ class Predictor(BaseEstimator):
 
     def _finish(self, encoder: Encoder, reduction: Any, table: Table, template: Any) -> Self:
         self.encoder_, self.reduction_ = encoder, reduction
+        if getattr(reduction, "dimension_", 0) and is_auto(getattr(template, "n_components", 1)):
+            template = clone(template).set_params(n_components=reduction.dimension_)
         table = table.repeated()
         encoded = encoder.transform(table.frame)
         # From here on the data fix the order of the rows, and so the folds.

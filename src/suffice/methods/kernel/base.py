@@ -35,8 +35,8 @@ from suffice.objectives.kernels import GAUSSIAN_KERNELS, HISTOGRAM_KERNELS, KERN
 MAX_LANDMARKS = 5000
 _EXACT_ROWS = 500
 _MOST_COLUMNS_TO_SCREEN = 500
-# A feature whose variance is below this share of the ridge is shrunk to almost nothing.
-_NEGLIGIBLE = 0.01
+# The last features are dropped while they hold less than this share of the degrees of freedom.
+_NEGLIGIBLE = 0.03
 
 PARAMETERS = """n_components : int or "auto"
         "auto" tests for dependence by shuffling y, then adds components while they improve the
@@ -229,9 +229,10 @@ class KernelReduction(Reduction):
         matrix, variances = principal_features(moments.covariance, kernel_map.root())
         size = self.n_basis
         if is_auto(size):
-            size = np.count_nonzero(
-                variances > _NEGLIGIBLE * ridge * variances[0] / self._ridge_factor()
+            freedom = np.cumsum(
+                variances / (variances + variances[0] * ridge / self._ridge_factor())
             )
+            size = int(np.searchsorted(freedom, freedom[-1] * (1 - _NEGLIGIBLE * (ridge > 0)))) + 1
             size = max(size, 1 if is_auto(self.n_components) else int(self.n_components))
         variances = variances[:size]
         self.n_basis_ = len(variances)

@@ -7,13 +7,15 @@ from suffice.methods.kernel.base import KernelReduction, leading_directions
 from suffice.methods.kernel.responses import response_features
 from suffice.methods.problem import Problem
 
-_RESPONSE_RIDGE = 0.01
+# With a narrow kernel on y, the best correlation goes to a function that is flat for most rows.
+_RESPONSE_GAMMA = 1 / 32
+_RESPONSE_RIDGE = 0.02
 
 
 class KernelCanonicalCorrelation(KernelReduction):
     """The functions of X that correlate most with smooth functions of y.
 
-    It maximises ``cov(f, g)^2 / ((var(f) + ridge |f|^2) (var(g) + 0.01 |g|^2))``, with each
+    It maximises ``cov(f, g)^2 / ((var(f) + ridge |f|^2) (var(g) + 0.02 |g|^2))``, with each
     kernel's norm. The kernel on y sees it in 100 slices by default.
 
     Parameters
@@ -30,6 +32,6 @@ class KernelCanonicalCorrelation(KernelReduction):
 
 def cross_covariance(problem: Problem) -> Array:
     """The covariance of the whitened features of X with those of y."""
-    features, values = response_features(problem.response, problem.weights)
+    features, values = response_features(problem.response, problem.weights, _RESPONSE_GAMMA)
     whitened = features * np.sqrt(values / (values + _RESPONSE_RIDGE * values[0]))
     return (problem.slice_means.T * problem.shares) @ whitened

@@ -9,7 +9,7 @@ from suffice.methods.problem import prepare
 from suffice.objectives.kernels import gaussian
 
 _MOST_TARGET_CLASSES = 20
-_FENCE = 3.0
+_FENCE = 10.0
 _MOST_COLUMNS_TO_SETTLE = 500
 
 
@@ -37,11 +37,14 @@ def tuning_targets(y: Array, weights: Array, classes: bool) -> Array:
     return standardise(columns[codes], weights)
 
 
-def response_features(response: Response, weights: Array | None) -> tuple[Array, Array]:
+def response_features(
+    response: Response, weights: Array | None, multiple: float = 1.0
+) -> tuple[Array, Array]:
     """Uncorrelated features of each slice, (slices, q), of variance 1, and their eigenvalues.
 
     They are the principal components of a kernel on y: equality for classes, and otherwise the
-    sum of Gaussian kernels on y and on its rank. The eigenvalues add up to 1.
+    sum of Gaussian kernels on y and on its rank, at this multiple of the usual gamma. The
+    eigenvalues add up to 1.
     """
     mass = np.ones(len(response.codes)) if weights is None else weights
     counts = np.bincount(response.codes, mass)
@@ -53,7 +56,7 @@ def response_features(response: Response, weights: Array | None) -> tuple[Array,
         gram = np.zeros_like(gram)
         for position in standardise(positions, shares).T[:, :, None]:
             gamma = (shares @ np.abs(position - position.T) @ shares + 0.01) ** -2
-            gram += gaussian(position, position, gamma)
+            gram += gaussian(position, position, gamma * multiple)
     roots = np.sqrt(shares)
     centring = roots[:, None] * (np.eye(len(shares)) - shares)
     values, vectors = np.linalg.eigh(centring @ gram @ centring.T)
