@@ -37,6 +37,29 @@ class RankFit:
     status: Literal["converged", "diverged", "max_iter"]
 
 
+class StepSizes(NamedTuple):
+    """What is small and what is large for each statistic, of which there are k.
+
+    A step below ``resolution`` (k,) counts as none. At the rows of the design in ``probes``, no
+    step moves a natural parameter by more than both ``trusted`` (k,) and its own size: the gain
+    in other columns could otherwise carry one column to where its curvature vanishes.
+    """
+
+    resolution: Array
+    trusted: Array
+    probes: Array
+
+    def damping(self, point: Array, gradient: Array) -> Array:
+        """Curvature to add to each row, so that one wild row need not shorten the whole step."""
+        allowed = np.maximum(np.linalg.norm(point, axis=1), self.trusted)
+        return np.linalg.norm(gradient, axis=1) / allowed
+
+    def first_length(self, point: Array, step: Array) -> float:
+        """The share of a step to try first."""
+        allowed = np.maximum(np.abs(self.probes @ point.T), self.trusted)
+        return 1 / max(float((np.abs(self.probes @ step.T) / allowed).max()), 1.0)
+
+
 class _Step(NamedTuple):
     linear: Array  # change in the intercepts and A
     turn: Array  # change in B, in the coordinates of its complement
@@ -48,7 +71,7 @@ def maximise_at_rank(
     start: Array,
     directions: Array,
     varying: Array,
-    resolution: Array,
+    sizes: StepSizes,
     max_iter: int,
 ) -> RankFit:
     """Climb to a local maximum among the slopes of rank ``len(directions)``.
@@ -62,8 +85,7 @@ def maximise_at_rank(
         The starting B, with orthonormal rows.
     varying : ndarray of shape (k,)
         Which statistics have slopes; those of the others stay zero.
-    resolution : ndarray of shape (k,)
-        A step in a row of coefficients that counts as no step.
+    sizes : StepSizes
     max_iter : int
     """
     rank = len(directions)
@@ -75,22 +97,24 @@ def maximise_at_rank(
         gradient, blocks = likelihood.derivatives(point)
         linear = (point @ frame.T)[:, : 1 + rank]
         blocks = [Curvature(terms, _rotate(values, frame)) for terms, values in blocks]
+        gradient = gradient @ frame.T
+        damping = sizes.damping(linear, gradient[:, : 1 + rank] * free)
         try:
-            step = _newton_step(gradient @ frame.T, blocks, linear[:, 1:], free, turning)
+            step = _newton_step(gradient, blocks, damping, linear[:, 1:], free, turning)
         except np.linalg.LinAlgError:
             return RankFit(point, value, iteration, "diverged")
+        moved = _move(linear, frame, step, 1.0)[0]
         if not turning and step.decrement < _SETTLED and 0 < rank < len(frame) - 1:
             turning = True
         elif step.decrement < _DECREMENT:
-            moved = _move(linear, frame, step, 1.0)[0]
-            if (np.abs(moved - point).max(axis=1) < resolution).all():
+            if (np.abs(moved - point).max(axis=1) < sizes.resolution).all():
                 return RankFit(moved, value, iteration, "converged")
             flat_steps += 1
             if flat_steps == _FLAT_STEPS:
                 return RankFit(point, value, iteration, "diverged")
 
         rounding = 1e-13 * (abs(value) + np.abs(point).sum())
-        for length in 0.5 ** np.arange(_HALVINGS):
+        for length in sizes.first_length(point, moved - point) * 0.5 ** np.arange(_HALVINGS):
             trial, turned = _move(linear, frame, step, length)
             trial_value = likelihood.value(trial)
             # A gain too small for the value to show is taken on trust.
@@ -126,7 +150,12 @@ def _move(linear: Array, frame: Array, step: _Step, length: float) -> tuple[Arra
 
 
 def _newton_step(
-    gradient: Array, blocks: list[Curvature], loadings: Array, free: Array, turning: bool
+    gradient: Array,
+    blocks: list[Curvature],
+    damping: Array,
+    loadings: Array,
+    free: Array,
+    turning: bool,
 ) -> _Step:
     """Solve the Newton equations, given derivatives in the frame's coordinates."""
     width = free.shape[1]
@@ -137,7 +166,9 @@ def _newton_step(
         right_sides = np.hstack([right_sides, mixed * free.reshape(-1, 1)])
     solved = np.zeros_like(right_sides)
     for positions, matrices in disjoint_matrices(blocks, free):
-        solved[positions] = _solve_positive(matrices, right_sides[positions])
+        damped = matrices.copy()
+        np.einsum("mii->mi", damped)[...] += damping[positions // width]
+        solved[positions] = _solve_positive(damped, right_sides[positions])
     linear, decrement = solved[:, 0], right_sides[:, 0] @ solved[:, 0]
     if turning:
         pull = (loadings.T @ gradient[:, width:]).ravel() - right_sides[:, 1:].T @ linear

@@ -84,6 +84,13 @@ def test_pseudo_likelihood_is_near_the_exact_one_and_its_tests_use_the_sandwich(
         suffice.dimension_tests(pseudo, X, y, test="likelihood-ratio")
 
 
+def test_tests_do_not_choose_the_dimension_when_rows_are_few():
+    X, y = paired(6, 150, strength=0)
+    with pytest.warns(SufficeWarning):
+        fitted = fit(Ising(likelihood="pseudo"), X, y, n_components="auto")
+    assert (fitted.dimension_, fitted.selection_.method) == (0, "composite BIC")
+
+
 def test_dependence_that_bic_misses_is_pointed_out():
     with pytest.warns(SufficeWarning) as caught:
         assert fit("ising", *paired(2), n_components="auto").dimension_ == 0

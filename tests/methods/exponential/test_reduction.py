@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 
 import suffice
@@ -248,6 +249,22 @@ def test_large_but_finite_estimates_are_not_separation():
     fitted = ExponentialFamilyReduction(1, family=["bernoulli", "poisson"]).fit(X, y)
     assert not fitted.separated_
     assert_allclose(fitted.coefficients_["y=1"], [2 * np.log(1999), np.log(2)], rtol=1e-4)
+
+
+def test_rare_classes_and_rare_columns_do_not_derail_the_solver():
+    X, y = load_digits(return_X_y=True)
+    fitted = ExponentialFamilyReduction(9, pseudo_observations=1).fit(X, y)
+    # At full rank each class has its own mean, with one average row added.
+    column, counts = X[:, 15], np.bincount(y)
+    means = (np.bincount(y, column) + column.mean()) / (counts + 1)
+    assert_allclose(fitted.coefficients_.loc["x15"].iloc[1:], np.log(means[1:] / means[0]))
+
+
+def test_a_nearly_exact_column_converges():
+    X, y = mixed_frame()
+    X["height"] = y + 1e-3 * np.random.default_rng(10).standard_normal(len(y))
+    scores = ExponentialFamilyReduction(1).fit_transform(X, y)
+    assert abs(np.corrcoef(scores[:, 0], y)[0, 1]) > 0.9999
 
 
 def test_stopping_early_warns():

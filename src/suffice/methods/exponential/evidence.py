@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, warn
 from suffice.dimension.likelihood import likelihood_table, select_by_likelihood
 from suffice.dimension.selection import DimensionSelection, first_not_rejected
 from suffice.methods.exponential.model import Model
@@ -14,7 +14,9 @@ from suffice.solvers.reduced_rank import RankFit
 
 _TESTS = ["statistic", "df", "p_value"]
 # The concave fit needs far fewer steps than this, unless its maximum is at infinity.
-_STEPS_TO_INFINITY = 100
+_STEPS_TO_INFINITY = 300
+# The bias of a test statistic, in standard deviations, up to which a test may choose d.
+_SAFE_BIAS = 0.5
 
 
 class Evidence:
@@ -26,9 +28,8 @@ class Evidence:
         self.model, self.n_starts, self.seed = model, n_starts, seed
         self.search = model.search(strength or 0.0, max_iter)
         full = self.search.full
-        self.separated = not strength and (
-            full.status == "diverged" or full.n_iter >= _STEPS_TO_INFINITY
-        )
+        endless = full.status == "max_iter" and max_iter >= _STEPS_TO_INFINITY
+        self.separated = not strength and (full.status == "diverged" or endless)
         self.strength = float(self.separated) if strength is None else strength
         if self.separated and strength is None:
             self.search = model.search(self.strength, max_iter)
@@ -66,6 +67,11 @@ class Evidence:
             raise InputError(
                 f"No test of the dimension is valid {self._obstacle}. Use BIC or cross-validation."
             )
+        if self._bias > 2 * _SAFE_BIAS:
+            warn(
+                "There are too few rows for so many coefficients, so these tests reject too often. "
+                "Use BIC or cross-validation."
+            )
         if test != "likelihood-ratio":
             return singular_value_tests(slope_uncertainty(self.model, self.search), test)
         if self.model.pseudo:
@@ -76,8 +82,8 @@ class Evidence:
         return self.table()[_TESTS].iloc[:-1]
 
     def select(self) -> DimensionSelection:
-        """By BIC; for a pseudo-likelihood, by weighted chi-square tests where they are valid."""
-        if self.model.pseudo and not self._obstacle:
+        """By BIC; for a pseudo-likelihood, by weighted chi-square tests where they are reliable."""
+        if self.model.pseudo and not self._obstacle and self._bias < _SAFE_BIAS:
             results = self.tests("weighted")[["statistic", "p_value"]].to_numpy()
             return first_not_rejected(
                 results.__getitem__, len(results), "weighted chi-square tests"
@@ -93,3 +99,14 @@ class Evidence:
         if self.strength:
             return "with pseudo-observations"
         return None if self.model.penalty is None else "after a sparse graph has been selected"
+
+    @cached_property
+    def _bias(self) -> float:
+        """Roughly how many standard deviations finite samples add to a test statistic.
+
+        Each degree of freedom gains about the number of coefficients in one column's regression,
+        over n.
+        """
+        model, r = self.model, self.model.design.n_functions
+        per_column = max(2 * part.terms.size / part.columns.size - 1 for part in model.parts)
+        return float(per_column * (1 + r) * np.sqrt(model.varying.sum() * r) / model.sample.n)

@@ -78,15 +78,18 @@ class Model:
     def search(self, strength: float, max_iter: int) -> RankSearch:
         """The fits with ``strength`` pseudo-observations a class."""
         start, n = np.zeros_like(self.sums), self.sample.n
+        trusted = np.full(len(start), np.inf)
         for part in self.parts:
+            trusted[part.terms] = part.family.trusted_step
             start[part.terms, 0] = part.family.start(
                 self._interior(part) / (self._trials(part).sum() / n)
             )
         likelihood = self._likelihood(strength) if strength else self._plain
+        setting = start, self.varying, trusted, self.design.matrix, n, max_iter
         if len(self.parts) == 1 and isinstance(self.parts[0].family, Normal):
-            return NormalSearch(likelihood.pieces[0], start, self.varying, n, max_iter)
+            return NormalSearch(likelihood.pieces[0], *setting)
         costly = len(self.design.matrix) > MAX_SLICES or bool(self.pseudo)
-        return RankSearch(likelihood, start, self.varying, n, max_iter, costly)
+        return RankSearch(likelihood, *setting, costly)
 
     def regressions(self, part: Part) -> NodeRegressions:
         """The logistic regressions of an Ising part."""

@@ -13,22 +13,26 @@ from suffice.objectives.families.likelihood import (
     QuadraticLikelihood,
     disjoint_matrices,
 )
-from suffice.solvers.reduced_rank import RankFit, maximise_at_rank
+from suffice.solvers.reduced_rank import RankFit, StepSizes, maximise_at_rank
 
 _STEP_TOLERANCE = 1e-4
+_PROBES = 100
 
 
 @dataclass
 class RankSearch:
     """The fits of one likelihood.
 
-    ``start`` (k, 1 + r) is inside the domain and has no slopes. If the likelihood is ``costly``,
+    ``start`` (k, 1 + r) is inside the domain and has no slopes; ``trusted`` holds each
+    statistic's ``Family.trusted_step``. If the likelihood is ``costly``,
     random starts are tried on its quadratic expansion, and only the best is followed up.
     """
 
     likelihood: Likelihood
     start: Array
     varying: Array
+    trusted: Array
+    design: Array
     n_rows: float
     max_iter: int
     costly: bool = False
@@ -92,12 +96,19 @@ class RankSearch:
         return np.sqrt(variances / self.n_rows)
 
     def _climb(self, likelihood: Likelihood, start: Array, directions: Array) -> RankFit:
+        sizes = self._step_sizes
+        if 0 < len(directions) < self.max_rank:
+            # The unconstrained maximum is finite, so here steps that gain nothing are rounding.
+            sizes = sizes._replace(resolution=np.full(len(start), np.inf))
+        return maximise_at_rank(likelihood, start, directions, self.varying, sizes, self.max_iter)
+
+    @cached_property
+    def _step_sizes(self) -> StepSizes:
         # Natural parameters have units, so a negligible step is judged on their own scale.
         unit = 1 / np.where(self.deviations > 0, self.deviations, 1)
         resolution = _STEP_TOLERANCE * (1 + np.abs(self.start[:, 0]) + unit)
-        return maximise_at_rank(
-            likelihood, start, directions, self.varying, resolution, self.max_iter
-        )
+        spread = np.linspace(0, len(self.design) - 1, min(_PROBES, len(self.design)))
+        return StepSizes(resolution, self.trusted, self.design[spread.round().astype(int)])
 
     @cached_property
     def _null_derivatives(self) -> tuple[Array, list[tuple[Array, Array]]]:

@@ -35,13 +35,13 @@ def composition_family(survey: Survey) -> Family | None:
 def discrete_families(survey: Survey) -> list[Family | None]:
     """Bernoulli for 0/1 columns and Poisson for counts; None for measurements.
 
-    Whole numbers that stay away from zero and lack Poisson spread, such as years or grams, are
+    Whole numbers that are never zero and lack Poisson spread, such as years or grams, are
     measurements.
     """
     natural = survey.whole & (survey.low >= 0)
     variance, mean = survey.within_variance, survey.mean
     spread_fits = (variance > UNDERDISPERSED * mean) & (variance < OVERDISPERSED * mean)
-    counts = natural & ((survey.low <= 1) | spread_fits)
+    counts = natural & ((survey.low == 0) | spread_fits)
     binary = natural & (survey.high <= 1)
     bernoulli, poisson = Bernoulli(), Poisson()
     return [bernoulli if b else poisson if c else None for b, c in zip(binary, counts, strict=True)]

@@ -39,7 +39,8 @@ class ExponentialFamilyReduction(Reduction):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        By default chosen by BIC, or for a pseudo-likelihood by weighted chi-square tests.
+        By default chosen by BIC; for a pseudo-likelihood with rows to spare, by weighted
+        chi-square tests.
     family : str, Family, list or dict, default="auto"
         "bernoulli", "poisson", "exponential", "gamma", "categorical", "multinomial",
         "dirichlet", "normal", "normal-independent", "normal-varying", "ising", "ising-sparse",
@@ -59,7 +60,7 @@ class ExponentialFamilyReduction(Reduction):
     n_init : int or "auto", default="auto"
         The number of starts, since the likelihood can have several local maxima. "auto" is 10,
         or 3 for a large Ising or normal model.
-    max_iter : int, default=200
+    max_iter : int, default=500
     random_state : int or Generator, default=0
 
     Attributes
@@ -101,7 +102,7 @@ class ExponentialFamilyReduction(Reduction):
         response: str = "auto",
         pseudo_observations: float | Literal["auto"] = "auto",
         n_init: int | Literal["auto"] = "auto",
-        max_iter: int = 200,
+        max_iter: int = 500,
         random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components

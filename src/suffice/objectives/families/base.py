@@ -26,6 +26,9 @@ class Family(ABC):
     centred: ClassVar[bool] = False
     #: Positions of the statistics whose natural parameter does not depend on y.
     constant: ClassVar[tuple[int, ...]] = ()
+    #: How far a Newton step can be trusted to move a natural parameter that is near zero. Set it
+    #: if the variance dies away exponentially, as it does for log odds and log means.
+    trusted_step: ClassVar[float] = np.inf
 
     def contains(self, x: Array) -> Array:
         """Whether each value is in the support; the shape is that of ``x``."""

@@ -31,6 +31,7 @@ class Bernoulli(Family):
 
     name = "bernoulli"
     support = "0 or 1"
+    trusted_step = 4.0
 
     def contains(self, x: Array) -> Array:
         return (x == 0) | (x == 1)
@@ -56,6 +57,7 @@ class Poisson(Family):
 
     name = "poisson"
     support = "whole numbers from 0"
+    trusted_step = 4.0
 
     def contains(self, x: Array) -> Array:
         return is_count(x)

@@ -14,6 +14,8 @@ from suffice.objectives.families.base import Family, diagonal_matrices, is_count
 class _LogOdds(Family):
     """One trial, with natural parameters that are log odds against the first category."""
 
+    trusted_step = 4.0
+
     def start(self, mean: Array) -> Array:
         return np.log(mean / (1 - mean.sum(axis=-1, keepdims=True)))
 
