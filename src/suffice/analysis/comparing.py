@@ -8,6 +8,7 @@ import pandas as pd
 from suffice.analysis.data import Account, Data, sample_rows
 from suffice.analysis.display import to_json
 from suffice.analysis.fitting import are_classes, make_estimator
+from suffice.analysis.notes import doubts_about_data
 from suffice.core.errors import InputError
 from suffice.core.typing import Components
 from suffice.methods.summary import Summary
@@ -21,6 +22,7 @@ class Comparison:
     account: Account
     scores: pd.DataFrame
     n_compared: int
+    notes: list[str]
 
     def summary(self) -> Summary:
         """The scores, and the rows and columns behind them."""
@@ -30,11 +32,13 @@ class Comparison:
         title = f"Cross-validated {attrs['metric']} for {self.account.response}"
         shown = self.scores.rename(columns={"score": attrs["metric"]})
         shown["dimension"] = shown["dimension"].map("{:g}".format, "ignore")
-        return Summary(title, facts, {f"Means over {attrs['folds']} folds, best first": shown})
+        return Summary(
+            title, facts, {f"Means over {attrs['folds']} folds, best first": shown}, self.notes
+        )
 
     def as_json(self) -> str:
         """The same for a program."""
-        more = {"n_compared": self.n_compared, "scores": self.scores}
+        more = {"n_compared": self.n_compared, "scores": self.scores, "warnings": self.notes}
         return to_json(asdict(self.account) | dict(self.scores.attrs.items()) | more)
 
 
@@ -44,6 +48,8 @@ def compare_on_table(
     """Run `compare` on the usable rows, or on a sample of them."""
     if data.weights is not None:
         raise InputError("compare counts every row once. Leave the weights out with --exclude.")
+    if "forecaster" in keys:
+        raise InputError("compare shuffles the rows. For a backtest, use fit --method forecaster.")
     methods = {key: make_estimator(key, n_components, seed, {}) for key in keys}
     rows = sample_rows(data.y, most_rows, seed)
     y = data.y.iloc[rows]
@@ -56,4 +62,9 @@ def compare_on_table(
         task="classification" if are_classes(y) else "regression",
         random_state=seed,
     )
-    return Comparison(data.account, scores.drop(columns="seconds"), len(rows))
+    return Comparison(
+        data.account,
+        scores.drop(columns="seconds"),
+        len(rows),
+        doubts_about_data(data, are_classes(y)),
+    )

@@ -25,8 +25,7 @@ def headline(analysis: "Analysis") -> str:
     combinations = _count(count, "combination" if len(analysis.weights) == count else "function")
     if analysis.dimension_was_given:
         return f"The {predictors} were reduced to {combinations} for {response}, as asked."
-    verb = "carries" if count == 1 else "carry"
-    return f"{combinations.capitalize()} of the {predictors} {verb} what they say about {response}."
+    return f"{response} depends on {combinations} of the {predictors}."
 
 
 def details(analysis: "Analysis") -> list[str]:
@@ -47,13 +46,18 @@ def details(analysis: "Analysis") -> list[str]:
             f"{_count(len(selected), 'variable').capitalize()} selected: {_joined(selected)}."
         )
     if analysis.intervals is not None and "subspace_angle" in analysis.intervals.attrs:
-        angle = analysis.intervals.attrs["subspace_angle"]
+        angle = max(int(np.ceil(analysis.intervals.attrs["subspace_angle"])), 1)
         sentences.append(
-            f"With 95% confidence, the directions are within {np.ceil(angle):.0f}° of those that "
-            "unlimited data would give."
+            f"With 95% confidence, the directions are within {_count(angle, 'degree')} "
+            "of those that unlimited data would give."
             if angle < 60
             else "At least one direction is poorly determined, so read the weights with caution."
         )
+    traits = getattr(analysis.reduction, "estimator_", analysis.reduction).traits
+    if not traits.sees_symmetry:
+        sentences.append("This method cannot see a symmetric effect, such as y = u^2.")
+    elif not traits.sees_trend:
+        sentences.append("This method cannot see a linear trend.")
     return sentences
 
 

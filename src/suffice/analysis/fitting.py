@@ -75,12 +75,11 @@ def make_estimator(
     """An unfitted reduction from a key or an estimator, with these settings."""
     if not isinstance(method, str):
         estimator = clone(method)
-    elif find(method).role == "predictor":
+    elif method in ("regressor", "classifier"):
         raise InputError(
-            f"{method!r} is {find(method).name}, a predictor and no reduction. Choose a reduction, "
-            "such as auto or sir: its predictor is fitted with it."
+            f"The {method} is fitted with every method. Choose the reduction, such as auto or sir."
         )
-    elif find(method).role == "wrapper":
+    elif find(method).role != "reduction" and n_components != "auto":
         estimator = find(method).load()(find("sir").load()())
     else:
         estimator = find(method).load()()
@@ -97,7 +96,7 @@ def make_estimator(
 
 
 def fit_reduction(data: Data, method: str, template: Any, seed: int) -> tuple[Fit, tuple[Any, ...]]:
-    """Fit to every row. Also returns what was passed to ``fit``, which lasts as long as ``data``."""
+    """Fit to every row. Also returns the X, y and weights, which last as long as ``data``."""
     n, p = len(data.y), len(data.account.predictors)
     most = min(max(_SAMPLE_CELLS // p, _FEWEST_SAMPLE_ROWS), SAMPLE_ROWS)
     rows = sample_rows(data.y, most, seed)

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -16,12 +15,15 @@ from matplotlib.figure import Figure
 
 from suffice import __version__, plot
 from suffice.analysis import findings
-from suffice.analysis.display import MOST_ROWS, sorted_tests, summarise
-from suffice.core.errors import InputError, SufficeWarning
+from suffice.analysis.display import MOST_ROWS, sorted_tests
+from suffice.analysis.notes import recording
+from suffice.core.errors import InputError
 from suffice.io.output import printable
 from suffice.plot import variables
 
 if TYPE_CHECKING:
+    from suffice.analysis.forecasting import Forecast
+    from suffice.analysis.result import Result
     from suffice.analysis.study import Analysis
 
 _MOST_PLOTTED = 4
@@ -35,42 +37,72 @@ class _Picture:
     caption: str
 
 
-def render(analysis: "Analysis") -> str:
-    """The page. Every name and label in it is escaped."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", SufficeWarning)
+def reduction_page(analysis: "Analysis") -> str:
+    """The report of a reduction."""
+    with recording() as raised:
         comparison = analysis.comparison
-    summary, tests = summarise(analysis), analysis.variable_tests
-    shown = analysis.weights if analysis.found_dependence else []
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"number": _number, "p_value": _p_value}
-    template = files("suffice.analysis").joinpath("report.html").read_text(encoding="utf-8")
-    page = environment.from_string(template).render(
-        analysis=analysis,
-        headline=summary.title,
-        details=[*findings.details(analysis), findings.accuracy(comparison, analysis.fit.method)],
+    tests, curves = analysis.variable_tests, _takes_curves(analysis.reduction)
+    shown = analysis.weights if analysis.found_dependence and not curves else []
+    if tests is not None:
+        tests = sorted_tests(tests).assign(clear=findings.significant(tests))
+    return _render(
+        "reduction.html",
+        analysis,
+        analysis.fit.template,
+        details=[*analysis.details(), findings.accuracy(comparison, analysis.fit.method)],
+        notes=[*analysis.notes, *raised],
         views=_views(analysis),
         evidence=_evidence(analysis),
-        weights=[variables.largest(table, MOST_ROWS) for table in shown],
+        weights=[variables.largest(table, variables.MOST_ROWS) for table in shown],
         weight_plots=_weight_plots(analysis, len(shown)),
-        tests=None
-        if tests is None
-        else sorted_tests(tests).assign(clear=findings.significant(tests)),
-        extra_plots=_structure_plots(analysis),
+        extra_plots=_structure_plots(analysis.reduction, curves),
+        tests=tests,
+        most_rows=MOST_ROWS,
         comparison=comparison,
         comparison_plot=_draw(
             partial(plot.comparison, comparison),
             "The mean over the folds, with one standard error either side.",
             1.1 + 0.3 * len(comparison),
         ),
-        notes=[*analysis.notes, *dict.fromkeys(str(each.message) for each in caught)],
+    )
+
+
+def forecast_page(analysis: "Forecast") -> str:
+    """The report of a forecaster."""
+    caption = "What happened, and what had been forecast."
+    tables = analysis.summary().tables
+    return _render(
+        "forecast.html",
+        analysis,
+        analysis.model,
+        details=analysis.details(),
+        notes=analysis.notes,
+        backtest=_draw(partial(plot.backtest, analysis.backtest), caption, width=11),
+        tables={
+            title: table.reset_index().rename(columns={"index": "series"})
+            for title, table in tables.items()
+        },
+    )
+
+
+def _render(name: str, analysis: "Result", estimator: Any, **context: Any) -> str:
+    """Fill a template. Every name and label in it is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("suffice.analysis"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "p_value": _p_value}
+    summary, settings = analysis.summary(), estimator.get_params(deep=False)
+    page = environment.get_template(name).render(
+        analysis=analysis,
+        headline=summary.title,
         facts=summary.facts,
-        settings=_settings(analysis),
-        most_rows=MOST_ROWS,
+        settings=", ".join(f"{name}={value!r}" for name, value in settings.items()),
         version=__version__,
+        **context,
     )
     return printable(page)
 
@@ -120,28 +152,32 @@ def _weight_plots(analysis: "Analysis", count: int) -> list[_Picture]:
     return pictures
 
 
-def _structure_plots(analysis: "Analysis") -> list[_Picture]:
-    reduction, pictures = analysis.reduction, []
+def _takes_curves(reduction: Any) -> bool:
+    fitted = (reduction, getattr(reduction, "estimator_", None))
+    return any(getattr(each, "grid_", None) is not None for each in fitted)
+
+
+def _structure_plots(reduction: Any, curves: bool) -> list[_Picture]:
+    if curves:
+        caption = "The predictors were taken for a curve. These are the weights along it."
+        return [_draw(partial(plot.coefficient_curves, reduction), caption)]
     if getattr(reduction, "graph_", None) is not None:
         caption = "Dependent pairs. A wider line changes more with the response."
-        pictures.append(_draw(partial(plot.ising_graph, reduction), caption))
-    return pictures
+        return [_draw(partial(plot.ising_graph, reduction), caption)]
+    return []
 
 
-def _draw(draw: Callable[..., Any], caption: str, height: float = 3.9) -> _Picture:
+def _draw(
+    draw: Callable[..., Any], caption: str, height: float = 3.9, width: float = 5.4
+) -> _Picture:
     image = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((5.4, height), layout="constrained")
+        figure = Figure((width, height), layout="constrained")
         draw(ax=figure.add_subplot())
         figure.savefig(image, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     encoded = base64.b64encode(image.getvalue()).decode()
     return _Picture(f"data:image/svg+xml;base64,{encoded}", caption)
-
-
-def _settings(analysis: "Analysis") -> str:
-    settings = analysis.fit.template.get_params(deep=False)
-    return ", ".join(f"{name}={value!r}" for name, value in settings.items())
 
 
 def _number(value: float, form: str = ".3g") -> str:

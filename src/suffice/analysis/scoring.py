@@ -10,6 +10,7 @@ import pandas as pd
 
 from suffice.analysis.stores import open_store
 from suffice.core.errors import InputError, suggestion
+from suffice.data.sample import feature_names
 from suffice.io.columns import Column
 from suffice.io.names import Names, listing
 from suffice.io.options import Format
@@ -31,17 +32,15 @@ class _Input:
 
 def reducer(model: Any) -> Scorer:
     """The function that gives a model's reduced variables."""
-    if not isinstance(model, Predictor) and not hasattr(model, "transform"):
-        raise InputError(f"A {type(model).__name__} has no reduced variables for single rows.")
     return partial(_reduced, model)
 
 
 def predictor(model: Any, level: float = 0.95) -> Scorer:
     """The function that gives an interval or class probabilities, then the prediction."""
-    if not isinstance(model, Predictor):
+    if not hasattr(model, "predict"):
         raise InputError(
-            f"This model is a {type(model).__name__}, which does not predict row by row. Save one "
-            "with 'suffice fit --save', or use 'suffice transform'."
+            f"This model is a {type(model).__name__} with no predictor. Use 'suffice transform', "
+            "or save a model with 'suffice fit --save'."
         )
     if not 0 < level < 1:
         raise InputError(f"--level must be between 0 and 1, such as 0.95; got {level}.")
@@ -85,10 +84,12 @@ def _has_names(model: Any) -> bool:
 def _inputs(model: Any, impute: bool) -> list[_Input]:
     if isinstance(model, Predictor):
         return [_Input(c.name, c.levels, impute or c.marks_gaps) for c in model.encoder_.columns]
-    if impute:
+    fills_gaps = model.__sklearn_tags__().input_tags.allow_nan
+    if impute and not fills_gaps:
         raise InputError("--impute needs a model saved with its predictor, by 'suffice fit'.")
-    levels = getattr(model, "categories_", [None] * model.n_features_in_)
-    return list(map(_Input, model._variables, levels))
+    names = feature_names(model) or [f"x{at}" for at in range(model.n_features_in_)]
+    levels = getattr(model, "categories_", [None] * len(names))
+    return [_Input(name, own, fills_gaps) for name, own in zip(names, levels, strict=True)]
 
 
 def _to_read(needed: _Input, found: Column) -> Column:
@@ -141,7 +142,7 @@ def _as_fitted(model: Any, frame: pd.DataFrame) -> Any:
 
 
 def _reduced(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
-    reduce = model.reduce if isinstance(model, Predictor) else model.transform
+    reduce = model.reduce if hasattr(model, "reduce") else model.transform
     scores = np.asarray(reduce(_as_fitted(model, frame)))
     return pd.DataFrame(scores, columns=[f"component_{k + 1}" for k in range(scores.shape[1])])
 
@@ -154,6 +155,6 @@ def _predicted(model: Any, level: float, frame: pd.DataFrame) -> pd.DataFrame:
         results = pd.DataFrame(chances, columns=[f"probability_{label}" for label in labels])
         return results.assign(prediction=labels[chances.argmax(axis=1)])
     results = pd.DataFrame()
-    if model.errors_ is not None:
+    if getattr(model, "errors_", None) is not None:
         results = pd.DataFrame(model.predict_interval(X, level), columns=["lower", "upper"])
     return results.assign(prediction=model.predict(X))

@@ -1,31 +1,28 @@
 """`analyze`: read, fit and assess in one call."""
 
-import re
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
 
-from suffice.analysis import scoring
-from suffice.analysis.data import Account, Data, open_data
+from suffice.analysis import display, findings
+from suffice.analysis.data import open_data
 from suffice.analysis.fitting import Fit, fit_reduction, make_estimator
+from suffice.analysis.forecasting import Forecast, fit_forecaster
+from suffice.analysis.notes import doubts_about_data, recording, with_file_rows
+from suffice.analysis.result import Result
 from suffice.analysis.uncertainty import assess_modestly
-from suffice.core.errors import NoDependenceWarning, SufficeWarning, warn
+from suffice.core.errors import NoDependenceWarning, warn
 from suffice.core.parameters import is_auto
 from suffice.core.typing import Components
 from suffice.inference.overview import Assessment
-from suffice.io.models import save
-from suffice.io.options import Format
-from suffice.io.output import check_outputs, writing
 from suffice.io.source import PathName
 from suffice.methods.summary import Summary
 from suffice.plot.variables import weight_tables
 from suffice.workflow.compare import compare
+from suffice.workflow.forecast import SufficientForecaster
 from suffice.workflow.predict import SufficientClassifier, SufficientRegressor
 
 COMPARED_ROWS = 5000
@@ -39,10 +36,11 @@ def analyze(
     n_components: Components = "auto",
     parameters: dict[str, Any] | None = None,
     impute: bool = False,
+    n_resamples: int | None = None,
     scheduler: str | None = None,
     random_state: int = 0,
     **options: Any,
-) -> "Analysis":
+) -> "Analysis | Forecast":
     """Do what ``suffice fit`` does: read a table, reduce it, and say how sure the result is.
 
     Parameters
@@ -58,6 +56,8 @@ def analyze(
         Set on the estimator, such as ``{"cost": 10}``.
     impute : bool
         Fill in missing predictors instead of dropping their rows.
+    n_resamples : int, optional
+        The size of a bootstrap. By default up to 200, and none where refits would be slow.
     scheduler : str, optional
         The address of a running Dask cluster whose workers see the same files.
     random_state : int
@@ -67,6 +67,8 @@ def analyze(
     Returns
     -------
     Analysis
+        It prints as the command does, and has ``report``, ``save``, ``predict`` and ``transform``.
+        ``method="forecaster"`` gives a `Forecast`, which has the same.
 
     Examples
     --------
@@ -77,42 +79,34 @@ def analyze(
     """
     template = make_estimator(method, n_components, random_state, parameters or {})
     key = method if isinstance(method, str) else type(method).__name__
-    with open_data(data, response, impute, scheduler, options) as usable:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("ignore")
-            warnings.simplefilter("always", SufficeWarning)
-            warnings.simplefilter("always", ConvergenceWarning)
-            fit, fitted_to = fit_reduction(usable, key, template, random_state)
-        raised = {_with_file_rows(str(each.message), usable, fit): each.category for each in caught}
-        found = NoDependenceWarning not in raised.values()
-        assessment = assess_modestly(fit, fitted_to, random_state) if found else Assessment()
-    for message, category in raised.items():
-        warn(message, category)
     source = None if isinstance(data, pd.DataFrame) else Path(data).absolute()
-    notes = [*raised, *assessment.notes, *_doubts_about_codes(fit)]
-    return Analysis(usable.account, fit, found, assessment, notes, random_state, source)
+    forecasts = isinstance(template, SufficientForecaster)
+    with open_data(data, response, impute or forecasts, scheduler, options) as usable:
+        shared: dict[str, Any] = {"account": usable.account, "seed": random_state, "source": source}
+        if forecasts:
+            with recording() as raised:
+                panel = fit_forecaster(usable, template)
+            return Forecast(forecaster=template, panel=panel, y=usable.y, notes=[*raised], **shared)
+        with recording() as raised:
+            fit, fitted_to = fit_reduction(usable, key, template, random_state)
+        positions = fit.sample.positions if fit.is_whole else range(len(usable.y))
+        notes = [with_file_rows(message, usable, positions) for message in raised]
+        found, assessment = NoDependenceWarning not in raised.values(), Assessment()
+        if found:
+            assessment = assess_modestly(fit, fitted_to, n_resamples, random_state)
+    for note, category in zip(notes, raised.values(), strict=True):
+        warn(note, category)
+    notes += [*assessment.notes, *doubts_about_data(usable, fit.has_classes)]
+    return Analysis(fit=fit, found_dependence=found, assessment=assessment, notes=notes, **shared)
 
 
-@dataclass(repr=False)
-class Analysis:
-    """The result of `analyze`. It prints as the command does.
+@dataclass(repr=False, kw_only=True)
+class Analysis(Result):
+    """A reduction of a table, with how sure it is. It prints as the command does."""
 
-    Attributes
-    ----------
-    account : Account
-        The rows and columns that were used, and why others were not.
-    found_dependence : bool
-    notes : list of str
-        Warnings, each with its remedy.
-    """
-
-    account: Account
     fit: Fit
     found_dependence: bool
     assessment: Assessment
-    notes: list[str]
-    seed: int
-    source: Path | None
 
     @property
     def reduction(self) -> Any:
@@ -176,62 +170,17 @@ class Analysis:
 
     def summary(self) -> Summary:
         """The finding, the data used, the weights, the tests and the notes."""
-        from suffice.analysis.display import summarise
+        return display.summarise(self)
 
-        return summarise(self)
+    def details(self) -> list[str]:
+        """What the components are, how sure that is, and which variables count."""
+        return findings.details(self)
 
-    def report(self, path: PathName) -> None:
-        """Write one self-contained HTML page."""
-        from suffice.analysis.report import render
+    def as_json(self) -> str:
+        """What ``suffice fit --json`` prints."""
+        return display.as_json(self)
 
-        check_outputs([Path(path)], [self.source])
-        page = render(self)
-        with writing(path) as file:
-            file.write(page.encode())
+    def _page(self) -> str:
+        from suffice.analysis.report import reduction_page
 
-    def save(self, path: PathName) -> None:
-        """Save the reduction with its predictor, for `load` and ``suffice predict``."""
-        check_outputs([Path(path)], [self.source])
-        save(self.model, path)
-
-    def predict(self, data: PathName | pd.DataFrame, **options: Any) -> pd.DataFrame:
-        """What ``suffice predict`` writes for another table; the prediction is the last column."""
-        return self._score(scoring.predictor(self.model), data, options)
-
-    def transform(self, data: PathName | pd.DataFrame, **options: Any) -> pd.DataFrame:
-        """What ``suffice transform`` writes for another table: the reduced variables."""
-        return self._score(scoring.reducer(self.model), data, options)
-
-    def _score(self, scorer: scoring.Scorer, data: Any, options: dict[str, Any]) -> pd.DataFrame:
-        parts = scoring.score_table(
-            self.model, scorer, data, Format(**options), impute=self.account.imputes
-        )
-        results = pd.concat(parts, ignore_index=True)
-        return results.set_axis(data.index) if isinstance(data, pd.DataFrame) else results
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
-
-def _with_file_rows(message: str, data: Data, fit: Fit) -> str:
-    """Estimators count the rows that they were given from 0; the user knows the file's numbers."""
-    known = fit.sample.positions if fit.is_whole else range(len(data.y))
-
-    def place(match: re.Match[str]) -> str:
-        at = int(match[1])
-        return data.locate(np.array([known[at]]))[0] if at < len(known) else match[0]
-
-    return re.sub(r"\brow (\d+)\b", place, message)
-
-
-def _doubts_about_codes(fit: Fit) -> list[str]:
-    y = fit.sample.y
-    if fit.has_classes or y.nunique() > 5 or (y != y.round()).any():
-        return []
-    return [
-        f"{y.name} has only {y.nunique()} values, and was taken for a number. If they are "
-        "classes, say so with --categories."
-    ]
+        return reduction_page(self)

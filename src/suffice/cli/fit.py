@@ -1,6 +1,5 @@
 """``suffice fit`` and ``suffice compare``."""
 
-import textwrap
 import warnings
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +18,7 @@ from suffice.cli.printing import in_command_terms, say
 from suffice.io.output import check_outputs
 from suffice.registry import ESTIMATORS
 
-_KEYS = ", ".join(entry.key for entry in ESTIMATORS if entry.role != "predictor")
+_KEYS = ", ".join(entry.key for entry in ESTIMATORS if entry.module != "workflow.predict")
 _Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 
 
@@ -33,6 +32,7 @@ def fit(
     components: str = "auto",
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
     impute: bool = False,
+    resamples: Annotated[int | None, Parameter(validator=validators.Number(gte=20))] = None,
     report: Path | None = None,
     save: Path | None = None,
     json: bool = False,
@@ -57,6 +57,8 @@ def fit(
         NAME=VALUE for a parameter of the method, such as cost=10 or family=ising. Repeatable.
     impute
         Fill in missing predictors instead of dropping their rows.
+    resamples
+        The size of a bootstrap. By default up to 200, and none where refits would be slow.
     report
         Write a self-contained HTML report here.
     save
@@ -72,7 +74,6 @@ def fit(
     n_components, parameters = read_components(components), read_settings(settings)
     given = choose_input(file, example, response, roles, format)
 
-    from suffice.analysis import display, findings
     from suffice.analysis.study import analyze
 
     with warnings.catch_warnings(action="ignore"):  # they are the analysis's notes
@@ -83,6 +84,7 @@ def fit(
             n_components=n_components,
             parameters=parameters,
             impute=impute,
+            n_resamples=resamples,
             scheduler=scheduler,
             random_state=seed,
             **given.options,
@@ -92,15 +94,9 @@ def fit(
         analysis.save(save)
     if report:
         analysis.report(report)
-    if json:
-        say(display.as_json(analysis))
-        return
-    title, rule, rest = repr(analysis).split("\n", 2)
-    details = [textwrap.fill(sentence, 100) for sentence in findings.details(analysis)]
-    written = [f"\nWrote {path}" for path in (save, report) if path]
-    say(
-        "\n".join([title, rule[:100], *details, "", rest]) + "\n" * bool(written) + "".join(written)
-    )
+    say(analysis.as_json() if json else repr(analysis))
+    if not json and (save or report):
+        say(f"\nWrote {' and '.join(str(path) for path in (save, report) if path)}")
 
 
 def compare(
@@ -114,7 +110,7 @@ def compare(
         Parameter(
             name=("--methods", "--method"),
             consume_multiple=True,
-            help=f"Any of {_KEYS}, joined by commas. By default auto,psvm,sir,dr.",
+            help="As for fit, joined by commas. By default auto,psvm,sir,dr.",
         ),
     ] = None,
     components: str = "auto",

@@ -14,7 +14,7 @@ from suffice.core.typing import Array
 # Parts are cut at this size whether or not the file is streamed, so both routes read alike.
 PART_BYTES = 8 << 20
 # Columns are judged from the first part, which must show enough of a wide table.
-PART_ROWS = 200
+PART_ROWS = 100
 
 MISSING = ("", "NA", "N/A", "n/a", "?", "NaN", "nan", "NULL", "null", "<NA>")
 

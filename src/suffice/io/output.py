@@ -1,5 +1,6 @@
 """Writing files: whole or not at all, and never over an input."""
 
+import io
 import os
 import re
 import secrets
@@ -7,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from suffice.core.errors import InputError
 
@@ -59,11 +60,26 @@ def writing(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
 
 def write_csv(frames: Iterable["pd.DataFrame"], file: IO[bytes]) -> None:
     """Write parts of a table under one header, with text that a spreadsheet will not run."""
+    import pyarrow.csv
+
+    options = pyarrow.csv.WriteOptions(include_header=False)
     for at, frame in enumerate(frames):
-        inert = frame.rename(columns=_inert)
-        for name in inert.select_dtypes(exclude="number"):
-            inert[name] = inert[name].astype("category").map(_inert, na_action="ignore")
-        file.write(inert.to_csv(index=False, header=at == 0, lineterminator="\n").encode())
+        if at == 0:
+            header = frame[:0].rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+            file.write(header.encode())
+        # Arrow formats numbers about ten times as fast as pandas.
+        columns = {str(k): _inert_cells(cells) for k, (_, cells) in enumerate(frame.items())}
+        text = io.BytesIO()
+        pyarrow.csv.write_csv(pyarrow.table(columns), text, options)
+        rows = text.getvalue()
+        # Readers skip a blank line, so a lone empty cell is quoted.
+        file.write(re.sub(rb"(?m)^\n", b'""\n', rows) if len(columns) == 1 else rows)
+
+
+def _inert_cells(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    if cells.dtype.kind == "f":
+        return cells
+    return cells.astype("category").map(_inert, "ignore").astype("string")
 
 
 def _inert(value: object) -> str:

@@ -95,7 +95,8 @@ def _written_numbers(cells: Cells, name: str, text: pa.Array, decimal: str | Non
             f"is not a number with the decimal mark {decimal!r}. Correct it, or use --decimal."
             if reads_with(text, "," if decimal == "." else ".")[np.argmax(bad)]
             else "is not a number. Correct it, or use --missing (it marks a missing value), "
-            "--drop-rows, --exclude or --categories (the column holds labels).",
+            f"--drop-rows {cells.row_numbers[np.argmax(bad)]}, --exclude, "
+            "or --categories (the column holds labels).",
         )
     text = pc.replace_substring_regex(text, f"[^-\u2212{decimal}0-9eE]", "")
     text = pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), decimal, ".")

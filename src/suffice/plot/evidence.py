@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from suffice.core.errors import InputError
 from suffice.dimension.selection import DimensionSelection
-from suffice.plot.style import BLUE, GREY, INK, axes, name_rows, reduction_of
+from suffice.plot.style import BLUE, GREY, INK, axes, legend, name_rows, reduction_of
 from suffice.workflow.compare_baselines import CLASSIFIERS
 
 _MOST_BARS = 8
@@ -110,4 +110,30 @@ def comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax.set_xlim(-1, 1)
     ax.grid(axis="y", color="#E8EBEE")
     ax.set_xlabel(f"Cross-validated {table.attrs.get('metric', 'score').replace('^2', '²')}")
+    return ax
+
+
+def backtest(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Plot forecasts over what happened.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `SufficientForecaster.backtest`.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+    """
+    ax = axes(ax)
+    periods = table.index.to_timestamp() if isinstance(table.index, pd.PeriodIndex) else table.index
+    if periods.dtype.kind not in "iufM":
+        periods = pd.RangeIndex(len(table))
+    lines = [
+        *ax.plot(periods, table["actual"], color=GREY, linewidth=1),
+        *ax.plot(periods, table["forecast"], color=BLUE, linewidth=1.8),
+    ]
+    legend(ax, lines, ["actual", "forecast"])
+    ax.set_xlabel("Period")
     return ax
