@@ -109,6 +109,15 @@ def test_a_sparse_graph_is_cross_validated():
         suffice.dimension_tests(fitted, X, y)
 
 
+def test_terms_that_enter_the_path_late_are_found():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(1000, 4)), np.arange(1000) % 2
+    X[:, 1] = np.where(rng.random(1000) < 0.7 * y, X[:, 0], X[:, 1])
+    fitted = fit("ising-sparse", X, y)
+    agreement = [{"x0": -1, "x1": -1, "x0:x1": 2}.get(term, 0) for term in fitted.terms_]
+    assert principal_angles(fitted.components_, agreement) < 0.15
+
+
 def test_a_sparse_graph_that_selects_nothing_gives_a_zero_component():
     X, y = paired(4, 300, strength=0)
     with pytest.warns(SufficeWarning, match="Only 0 terms"):

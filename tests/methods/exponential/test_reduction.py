@@ -73,6 +73,13 @@ def test_order_weights_units_and_constant_columns_do_not_matter(classes):
     assert not fitted.components_[:, fitted.terms_.index("zero")].any()
 
 
+def test_scores_rise_with_an_ordered_response():
+    X, y = mixed_frame(classes=False)
+    for response in (y, -y):
+        scores = ExponentialFamilyReduction(1).fit_transform(X, response)
+        assert np.corrcoef(scores[:, 0], response)[0, 1] > 0.5
+
+
 def test_normal_family_is_sliced_inverse_regression_whatever_is_redundant():
     rng = np.random.default_rng(2)
     y = rng.integers(4, size=300)

@@ -85,8 +85,8 @@ def _settle_graph(
     path, penalty = sparse_coefficients(regressions, given, MAX_COUPLED // 2, rng)
     if not path.converged:
         warn_unconverged("The search for a sparse graph", "Raise the family's penalty.")
-    nonzero = np.count_nonzero(path.coefficients[:, 1:], axis=1)
-    kept = (nonzero > 0) | (path.coefficients[:, 0] != 0)
-    kept[: len(columns)] = True
+    support = path.support(path.coefficients)
+    n_slopes = support[:, 1:].sum(axis=1)
+    kept = support[:, 0] | (n_slopes > 0)
     graph = [(a, b) for a, b in settled.edges[kept[len(columns) :]].tolist()]
-    return replace(settled, graph=graph), nonzero[kept] > 0, penalty
+    return replace(settled, graph=graph), n_slopes[kept] > 0, penalty

@@ -155,7 +155,8 @@ class ExponentialFamilyReduction(Reduction):
         loadings = evidence.search.loadings(evidence.at_rank(rank).coefficients, rank).T
         self.scale_ = evidence.search.deviations
         if rank:
-            loadings *= conventional_signs(loadings * self.scale_)[:, None]
+            trend = model.design.trend(loadings @ model.sums[:, 1:] / sample.n)
+            loadings *= conventional_signs(loadings * self.scale_, trend)[:, None]
         self.components_ = np.pad(loadings, [(0, wanted - rank), (0, 0)]) + 0.0
         self._record(model, fit.coefficients)
         self.n_iter_, self.separated_ = fit.n_iter, evidence.separated

@@ -12,8 +12,9 @@ from suffice.solvers.proximal import proximal_gradient, soft_threshold
 
 _FOLDS = 5
 _PATH = 0.75 ** np.arange(1, 25)
-# Penalties tried beyond the best before the search gives up.
-_PATIENCE = 2
+# The search gives up this far below the best log pseudo-likelihood: some dozens of false terms.
+# A plateau is no reason to stop, since correlated terms enter late.
+_CLEAR_LOSS = 30
 _MAX_NEWTON_STEPS = 50
 # The slack in the optimality conditions, as a share of the penalty.
 _PATH_SLACK, _FINAL_SLACK = 0.05, 1e-4
@@ -47,7 +48,7 @@ class LassoPath:
         point, value = self.coefficients, self.regressions.value(self.coefficients)
         self.converged = False
         for _ in range(_MAX_NEWTON_STEPS):
-            working = (point != 0) | (np.abs(self._gradient) >= costs)
+            working = self.support(point) | (np.abs(self._gradient) >= costs)
             self._gradient, nodes = self.regressions.derivatives(point, working)
             violation = np.abs(
                 np.where(
@@ -73,10 +74,21 @@ class LassoPath:
         self.coefficients, self._nodes, self._working = point, nodes, working
         return point
 
+    def support(self, coefficients: Array) -> Array:
+        """The non-zero coefficients, and those of the main effects under them.
+
+        Calling a column's other value 1 moves its interactions into main effects, so a model
+        without those would depend on the coding.
+        """
+        support = (coefficients != 0) | ~self.penalised
+        edges, functions = np.nonzero(support[len(self.regressions.columns) :])
+        support[self.regressions.edges[edges].T, functions] = True
+        return support
+
     def refitted(self) -> Array:
-        """The last fit after one Newton step, with no penalty, on its non-zero coefficients."""
+        """The last fit after one Newton step, with no penalty, on its support."""
         point, working = self.coefficients.copy(), self._working
-        costs = np.where(self.penalised & (point == 0), np.inf, 0.0)
+        costs = np.where(self.support(point), 0.0, np.inf)
         tolerance = _PATH_SLACK * np.abs(self._gradient).max()
         point[working] += _newton_step(
             point, self._gradient, self._nodes, working, costs, tolerance
@@ -121,7 +133,7 @@ def _cross_validate(
         scores.append(
             sum(own.value(path.refitted()) for own, path in zip(tests, paths, strict=True))
         )
-        if len(scores) - np.argmax(scores) > _PATIENCE:
+        if scores[-1] < max(scores) - _CLEAR_LOSS:
             break
     return float(penalties[np.argmax(scores)])
 

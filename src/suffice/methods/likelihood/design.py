@@ -26,11 +26,19 @@ class Design:
     map: Array
     names: list[str]
     indicators: bool
+    ordered: bool
 
     @property
     def n_functions(self) -> int:
         """The length of f."""
         return self.matrix.shape[1] - 1
+
+    def trend(self, covariances: Array) -> Array | None:
+        """Each score's covariance with the rank of an ordered y, from its covariances with f."""
+        if not self.ordered:
+            return None
+        shares = self.sizes / self.sizes.sum()
+        return covariances @ (shares * (np.cumsum(shares) - shares / 2) @ self.matrix[:, 1:])
 
     @property
     def for_selection(self) -> Array:
@@ -83,4 +91,5 @@ def make_design(sample: Sample, response: Response, basis: str, degree: Any) -> 
             f"y={label:g}" if isinstance(label, float) else f"y={label}" for label in labels[1:]
         ]
     matrix = np.column_stack([np.ones(len(sizes)), functions.values])
-    return Design(matrix, sizes, groups, functions.map, names, basis == "slices")
+    ordered = response.cuts is not None
+    return Design(matrix, sizes, groups, functions.map, names, basis == "slices", ordered)

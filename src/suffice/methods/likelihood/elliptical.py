@@ -211,7 +211,8 @@ class EllipticalReduction(Reduction):
         if self.dimension_:
             components = (whitening.matrix @ uncorrelate(fit.directions, whitening.covariance)).T
             loadings = components @ covariance / np.where(self.scale_ > 0, self.scale_, np.inf)
-            self.components_ = components * conventional_signs(loadings)[:, None] + 0.0
+            trend = design.trend(components @ unwhiten @ fit.slopes)
+            self.components_ = components * conventional_signs(loadings, trend)[:, None] + 0.0
 
     def _project(self, block: Array) -> Array:
         centred = block - self.mean_
