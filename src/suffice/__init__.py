@@ -23,6 +23,8 @@ _HOMES = {
     "select_dimension": "inference.selection",
     "subspace_distance": "core.subspace",
     "SufficeWarning": "core.errors",
+    "SVMAsymptotics": "inference.asymptotics",
+    "tune_svm": "inference.tuning",
     "variable_tests": "inference.variables",
 }
 _SUBMODULES = ("datasets", "families", "plot")

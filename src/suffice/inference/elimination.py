@@ -14,7 +14,7 @@ from suffice.core.typing import Seed
 from suffice.inference.intervals import N_RESAMPLES
 from suffice.inference.study import Study, quietly
 from suffice.inference.terms import group_columns
-from suffice.inference.uncertainty import require_weights
+from suffice.inference.uncertainty import of_weights
 from suffice.inference.variables import Terms, variable_tests
 
 
@@ -74,7 +74,7 @@ def backward_elimination(
     if level is not None:
         check_number("level", level, 0, 1, strict=True)
     study = Study.of(estimator, X, y, sample_weight, groups)
-    require_weights(study, "Variable tests")
+    study = of_weights(study, "Variable tests")
     study.require_memory("Backward elimination")
     variables, data = study.reader._variables, study.data[0]
     frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(np.asarray(data))
@@ -103,4 +103,4 @@ def backward_elimination(
                 break
             steps.append(tests.loc[[weakest]])
             del kept[str(weakest)]
-    return Elimination(list(kept), pd.concat([tests[:0], *steps]), tests.loc[list(kept)])
+    return Elimination(list(kept), pd.concat([tests[:0], *steps]), tests[tests.index.isin(kept)])

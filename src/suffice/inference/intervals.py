@@ -12,7 +12,7 @@ from suffice.core.typing import Array, Seed
 from suffice.inference.limits import limits
 from suffice.inference.resampling import Resampling
 from suffice.inference.study import Study
-from suffice.inference.uncertainty import Uncertainty, measure, require_weights, weight_names
+from suffice.inference.uncertainty import Uncertainty, measure, of_weights, weight_names
 
 N_RESAMPLES = 200
 # Mean squared errors, in radians, beyond which a component is mostly noise or mixes with another.
@@ -71,7 +71,7 @@ def confidence_intervals(
         raise InputError("level must be below 1.")
     resampling = Resampling(n_resamples, n_jobs, progress, random_state)
     study = Study.of(estimator, X, y, sample_weight, groups)
-    require_weights(study, "Confidence intervals")
+    study = of_weights(study, "Confidence intervals")
     uncertainty = measure(study, method, resampling)
     for caution in cautions(uncertainty):
         warn(caution)

@@ -13,7 +13,7 @@ from suffice.inference.intervals import N_RESAMPLES, cautions, interval_table
 from suffice.inference.resampling import Resampling
 from suffice.inference.selection import sequential
 from suffice.inference.study import Study, Unsuited, quietly
-from suffice.inference.uncertainty import measure, require_weights, weight_names
+from suffice.inference.uncertainty import measure, of_weights, weight_names
 from suffice.inference.variables import Terms, variable_table
 from suffice.methods.spectral import SpectralReduction
 from suffice.methods.summary import Summary
@@ -75,7 +75,7 @@ def assess(
         if isinstance(study.reader, SpectralReduction) and study.fitted.selection_ is None:
             found.selection = sequential(study, "auto", Resampling(N_PERMUTATIONS))
         try:
-            require_weights(study, "Intervals and variable tests")
+            study = of_weights(study, "Intervals and variable tests")
         except Unsuited as reason:
             found.notes.append(str(reason))
             return found

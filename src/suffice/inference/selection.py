@@ -118,7 +118,7 @@ def select_dimension(
 
 def _own_rule(study: Study) -> DimensionSelection:
     with quietly():
-        auto = is_auto(study.reader.n_components)
+        auto = is_auto(study.n_components)
         fitted = study.fitted if auto else refit(study.reader, study.sample, "auto")
     if fitted.selection_ is None:
         raise Unsuited(f"{study.name} has no rule of its own. Use method='cross-validation'.")

@@ -34,6 +34,11 @@ def quietly() -> Iterator[None]:
         yield
 
 
+def is_wrapper(estimator: Any) -> bool:
+    """Whether this runs another method, which sets its dimension, on a basis for curves."""
+    return "n_components" not in vars(estimator)
+
+
 def refit(reader: Any, sample: Sample, n_components: Any) -> Any:
     """A copy of an estimator that has read its columns, fitted to this sample."""
     return _blank(reader, n_components, len(sample.rows))._fit_sample(sample)
@@ -42,10 +47,10 @@ def refit(reader: Any, sample: Sample, n_components: Any) -> Any:
 def _blank(reader: Any, n_components: Any, n_rows: int) -> Any:
     estimator = copy(reader)
     estimator.notes_, estimator.n_rows_ = [], n_rows
-    if "n_components" in vars(reader):
-        estimator.n_components = n_components
-    else:  # a wrapper, whose dimension is that of its method
+    if is_wrapper(reader):
         estimator.estimator = clone(reader._method).set_params(n_components=n_components)
+    else:
+        estimator.n_components = n_components
     return estimator
 
 
@@ -96,7 +101,7 @@ class Study:
     @cached_property
     def fitted(self) -> Any:
         """The user's estimator if it was fitted to these data, or else a clone that is."""
-        given, wanted = self.given, self.reader.n_components
+        given, wanted = self.given, self.n_components
         alike = getattr(given, "n_rows_", None) == len(self.sample.rows)
         alike = (
             alike and hasattr(given, "dimension_") and given._variables == self.reader._variables
@@ -115,6 +120,11 @@ class Study:
             if again.n_components == wanted:
                 return again
         return self._fit_problem(wanted)
+
+    @property
+    def n_components(self) -> Any:
+        """The dimension asked for."""
+        return (self.reader._method if is_wrapper(self.reader) else self.reader).n_components
 
     @property
     def cap(self) -> int:

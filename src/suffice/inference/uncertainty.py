@@ -15,7 +15,7 @@ from suffice.core.typing import Array
 from suffice.data.rows import ArrayRows
 from suffice.data.sample import Sample
 from suffice.inference.resampling import Resampling, are_counts, draw, on_resample
-from suffice.inference.study import Study, Unsuited, refit
+from suffice.inference.study import Study, Unsuited, is_wrapper, refit
 from suffice.methods.influence import telling_rows, with_estimated_cuts
 from suffice.methods.linear import LinearReduction
 from suffice.methods.problem import Problem, prepare
@@ -78,22 +78,33 @@ class Uncertainty:
         return replace(self, errors=np.concatenate([self.errors, borrowed], 1), repeats=repeats)
 
 
-def require_weights(study: Study, what: str) -> None:
-    """Refuse a method whose components are not weights with a sampling distribution."""
-    if isinstance(study.reader, SparseReduction):
+def of_weights(study: Study, what: str) -> Study:
+    """The study of the method that gave the weights. It refuses those that have no error."""
+    reader = study.reader
+    if isinstance(reader, SparseReduction):
         raise Unsuited(
             f"{what} would not be valid after {study.name} has selected variables. See its "
             "stability_, or fit an ordinary method to the selected columns on new rows."
         )
-    if not isinstance(study.reader, LinearReduction) and not hasattr(study.fitted, "components_"):
+    if is_wrapper(reader):
+        raise Unsuited(
+            f"{what} do not apply to the points of a curve, which {study.name} smooths together. "
+            "Reduce the curves to a few basis scores, and fit an ordinary method to those."
+        )
+    if not isinstance(reader, LinearReduction) and not hasattr(study.fitted, "components_"):
         raise Unsuited(
             f"{what} are for linear methods, and {study.name} gives no weights for the variables."
         )
+    if hasattr(reader, "replicator"):
+        winner = getattr(study.fitted, "estimator_", study.fitted)
+        if not hasattr(winner, "replicator"):
+            return of_weights(replace(Study.of(winner, *study.data), terms=study.terms), what)
     if study.problem.n < 1.5 * study.problem.rank + 1:
         raise Unsuited(
             f"{what} need more rows than {study.problem.n:.0f} for this many columns. "
             "SparseSlicedInverseRegression selects variables when rows are scarce."
         )
+    return study
 
 
 def weight_names(study: Study) -> list[str]:

@@ -19,7 +19,7 @@ from suffice.inference.terms import group_columns
 from suffice.inference.uncertainty import (
     Uncertainty,
     measure,
-    require_weights,
+    of_weights,
     weight_names,
     weighted_terms,
 )
@@ -74,7 +74,7 @@ def variable_tests(
     """
     resampling = Resampling(n_resamples, n_jobs, progress, random_state)
     study = Study.of(estimator, X, y, sample_weight, groups)
-    require_weights(study, "Variable tests")
+    study = of_weights(study, "Variable tests")
     return variable_table(study, terms, test, lambda: measure(study, "auto", resampling))
 
 
@@ -84,15 +84,16 @@ def variable_table(
     """The table that :func:`variable_tests` returns. ``uncertainty`` is called only if needed."""
     classical = getattr(study.reader, "_coordinate_tests", ())
     check_choice("test", test, ("auto", "wald", "score", *classical))
+    terms = {**study.terms, **(terms or {})}
     if test in classical:
-        grouped = group_columns(study.reader._variables, {**study.terms, **(terms or {})})
+        grouped = group_columns(study.reader._variables, terms)
         dimension = None if is_auto(study.reader.n_components) else study.reader.n_components
         results = [
             (*study.reader._test_coordinates(study.problem, np.array(at), test, dimension), test)
             for at in grouped.values()
         ]
     else:
-        grouped = group_columns(weight_names(study), {**_own_terms(study), **(terms or {})})
+        grouped = _group_weights(study, terms)
         tester = _Tester(study, test, uncertainty)
         results = [tester.run(columns) for columns in grouped.values()]
     index = pd.Index(list(grouped), name="variable")
@@ -144,13 +145,22 @@ class _Tester:
         return *self.score(dropped), "score"
 
 
-def _own_terms(study: Study) -> dict[str, Any]:
-    """Categories that were encoded here, and columns that a family expands into several terms."""
+def _group_weights(study: Study, terms: Terms) -> dict[str, list[int]]:
+    """Each variable's positions among the weights. A family may give a column several terms."""
+    variables = study.reader._variables
+    grouped = group_columns(variables, terms)
     if not hasattr(study.fitted, "parts_"):
-        return study.terms
-    return {
-        study.reader._variables[columns[0]]: terms
-        for part in study.fitted.parts_
-        for columns, terms in zip(part.columns, part.terms, strict=True)
-        if len(columns) == 1 and len(terms) > 1
+        return grouped
+    names = weight_names(study)
+    own = [[at for at, term in enumerate(names) if term == name] for name in variables]
+    for part in study.fitted.parts_:
+        for columns, positions in zip(part.columns, part.terms, strict=True):
+            # The family names its terms after its columns, so numbered names show who is in each.
+            marked = part.family.terms([f"<{column}>" for column in columns])
+            for column in columns:
+                pairs = zip(positions, marked, strict=True)
+                own[column] = [int(at) for at, term in pairs if f"<{column}>" in term]
+    spread = {
+        name: sorted({at for c in columns for at in own[c]}) for name, columns in grouped.items()
     }
+    return {name: positions for name, positions in spread.items() if positions}

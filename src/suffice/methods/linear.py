@@ -13,6 +13,7 @@ from suffice.data.sample import Sample
 from suffice.data.slicing import Response, slice_response
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Reduction
+from suffice.methods.conditions import check_conditions, describe_conditions
 from suffice.methods.problem import Problem, prepare
 from suffice.methods.summary import Summary
 
@@ -83,6 +84,7 @@ class LinearReduction(Reduction):
         if outlier and not self.robust:
             self._note(outlier)
         self._fit_problem(self._remember(sample, problem))
+        self.conditions_ = check_conditions(problem, self.components_, self.traits.needs)
 
     def _remember(self, sample: Sample, problem: Problem) -> Problem:
         """Keep what later batches will be added to, in a method that takes any."""
@@ -142,6 +144,7 @@ class LinearReduction(Reduction):
 
     def _describe(self) -> Summary:
         summary = super()._describe()
+        summary.notes += describe_conditions(vars(self).get("conditions_", {}))
         summary.facts["Response"] = self.response_
         names = [f"component {number}" for number in range(1, len(self.components_) + 1)]
         weights = pd.DataFrame(self.components_.T, index=self._variables, columns=names)

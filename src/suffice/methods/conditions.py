@@ -1,0 +1,88 @@
+"""Whether the predictors meet the conditions of the inverse methods.
+
+With u the scores and v the rest of whitened X, linearity asks that E(v | u) = 0, and constant
+variance that Cov(v | u) = I. They must hold for the true directions, which a biased fit misses,
+so the shape of v is checked too: skew threatens the first, and non-normal tails the second.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import chdtrc
+
+from suffice.core.typing import Array
+from suffice.methods.problem import Problem
+
+_MAX_ROWS = 512
+_MIN_ROWS = 30
+_LEVEL = 1e-3
+_SIGNS = {
+    "linearity": "they are skewed, or curve against the scores",
+    "constant variance": "their tails are not normal, or their spread moves with the scores",
+}
+
+
+def check_conditions(
+    problem: Problem, components: Array, needs: tuple[str, ...]
+) -> dict[str, float]:
+    """A p-value for each condition needed, from a few hundred rows. Empty if none can be judged."""
+    d, rest = len(components), problem.rank - len(components)
+    enough = len(problem.rows) >= max(_MIN_ROWS, 5 * d)
+    at_hand = problem.rows.in_memory or problem.fetched is not None
+    plain = not problem.whitening.ridge and problem.groups is None
+    if not (needs and rest and enough and at_hand and plain):
+        return {}
+    X, weights = _few_rows(problem)
+    X = X - weights @ X
+    Z = X @ problem.whitening.matrix
+    scores = X @ components.T
+    squares = np.maximum(np.vecdot(Z, Z) - np.vecdot(scores, scores), 0)
+    lengths = np.sqrt(squares)
+
+    # Absolute values stand in for squares, whose own tails would be too heavy to test.
+    bends = np.abs(scores)
+    bends -= weights @ bends
+    bends -= scores @ ((scores.T * weights) @ bends / (weights @ scores**2 + 1e-300)[:, None])
+    mean_length = weights @ lengths
+    probes = np.vstack([bends.T, lengths - mean_length * (1 + 1 / rest)]) * weights
+    sums, inside = probes @ Z, probes @ scores
+    sizes = np.vecdot(sums, sums) - np.vecdot(inside, inside)
+    sizes = np.maximum(sizes, 0) * rest / (probes**2 @ squares + 1e-20)
+    p_values = {"linearity": (d + 1) * chdtrc(rest, sizes.max())}
+
+    if "constant variance" in needs:
+        probes = np.vstack([scores.T, bends.T]) * ((lengths - mean_length) * weights)
+        drift = np.max(probes.sum(axis=1) ** 2 / (np.vecdot(probes, probes) + 1e-20))
+        n = 1 / (weights @ weights)
+        kurtosis = weights @ squares**2 / ((weights @ squares) ** 2 + 1e-300) * rest / (rest + 2)
+        # Mardia's test, on a scale where its law is nearer to normal.
+        excess = 1 - (n - 1) / (n + 1) / max(kurtosis, 1e-9)
+        tails = excess**2 * n * rest * (rest + 2) / 8
+        p_values["constant variance"] = (2 * d + 1) * chdtrc(1, max(drift, tails))
+    return {name: min(float(p_values[name]), 1.0) for name in needs if name in p_values}
+
+
+def describe_conditions(p_values: Mapping[str, float]) -> list[str]:
+    """A note on the conditions that look broken, if any does."""
+    broken = [name for name, p_value in p_values.items() if p_value < _LEVEL]
+    if not broken:
+        return []
+    findings = " and ".join(f"the {name} condition ({_SIGNS[name]})" for name in broken)
+    return [
+        f"The predictors seem to break {findings}. This method may then find directions that y "
+        "does not depend on. The forward methods need no such condition: MinimumAverageVariance "
+        "(MAVE), OuterProductOfGradients, GaussianProcessReduction and AutoReduction."
+    ]
+
+
+def _few_rows(problem: Problem) -> tuple[Array, Array]:
+    """Rows that cost no pass over X, with weights that add up to 1."""
+    X, weights = problem.fetched, problem.weights
+    if X is not None and weights is not None:
+        weights = weights[problem.pilot_positions]
+    n = len(problem.rows if X is None else X)
+    steps = np.arange(min(n, _MAX_ROWS))
+    # One row from each stretch, placed by the golden ratio so as to follow no period in the rows.
+    chosen = steps * n // len(steps) + (steps * 0.618034 % 1 * (n // len(steps))).astype(int)
+    weights = np.ones(len(chosen)) if weights is None else weights[chosen]
+    return problem.rows.take(chosen) if X is None else X[chosen], weights / weights.sum()
