@@ -12,7 +12,7 @@ from suffice.core.errors import InputError
 from suffice.core.parameters import check_number
 from suffice.core.typing import Array
 from suffice.data.sample import read_response
-from suffice.workflow.predict_base import Predictor, Table, scores_of
+from suffice.workflow.predict_base import Predictor, Table, as_numbers, scores_of
 from suffice.workflow.predict_errors import (
     HeldOut,
     fit_errors,
@@ -82,10 +82,12 @@ class SufficientRegressor(RegressorMixin, Predictor):
         frame = self._check(X)
         if self.errors_ is None:
             raise InputError("Intervals need held-out rows. Set n_folds, and fit to more rows.")
-        scores = scores_of(self.reduction_, self.encoder_.transform(frame))
-        predictions, *parts = self._predict_fold(self.reduction_, self.link_, frame, scores)
-        leverages, gap_variances = parts
-        bounds = self.errors_.bounds(scores, leverages, gap_variances, level)
+        encoded = self.encoder_.transform(frame)
+        scores = scores_of(self.reduction_, encoded)
+        predictions, leverages, gaps = self._predict_fold(
+            self.reduction_, self.link_, frame, scores
+        )
+        bounds = self.errors_.bounds(as_numbers(encoded), scores, leverages, gaps, level)
         return self._shrink(predictions)[:, None] + bounds
 
     def _shrink(self, predictions: Array) -> Array:

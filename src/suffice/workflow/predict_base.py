@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from suffice.core.progress import track
 from suffice.core.typing import Array, Seed
 from suffice.data.rows import ArrayRows
 from suffice.data.sample import read_weights
-from suffice.methods.kernel.sampling import canonical_order, column_scales
+from suffice.methods.kernel.sampling import canonical_order, column_scales, merge_copies
 from suffice.methods.summary import Summary
 from suffice.registry import find
 from suffice.workflow.encoding import Encoder, as_frame
@@ -37,6 +37,11 @@ class Table:
     frame: pd.DataFrame
     y: Array
     weights: Array
+
+    @property
+    def worth(self) -> Array:
+        """The weights, scaled to add up to the number of separate rows that they are worth."""
+        return self.weights * (self.weights.sum() / (self.weights @ self.weights))
 
     def take(self, rows: Array) -> "Table":
         """The rows at these positions."""
@@ -228,14 +233,18 @@ class Predictor(BaseEstimator):
         self.encoder_, self.reduction_ = encoder, reduction
         if getattr(reduction, "dimension_", 0) and is_auto(getattr(template, "n_components", 1)):
             template = clone(template).set_params(n_components=reduction.dimension_)
-        table = table.repeated()
         encoded = encoder.transform(table.frame)
         # From here on the data fix the order of the rows, and so the folds.
-        rows = ArrayRows(_as_numbers(encoded))
+        rows = ArrayRows(as_numbers(encoded))
         order = canonical_order(rows, table.y, *column_scales(rows, table.weights))
-        table, encoded = table.take(order), encoded.iloc[order]
+        most = max(len(order), _MOST_REPEATED_ROWS)
+        first, weights = merge_copies(rows.take(order), table.y[order], table.weights[order], most)
+        table, encoded = (
+            replace(table.take(order[first]), weights=weights),
+            encoded.iloc[order[first]],
+        )
         scores = scores_of(reduction, encoded)
-        self.link_ = self._fit_smooth(scores, table.y, table.weights)
+        self.link_ = self._fit_smooth(scores, table.y, table.worth)
         self._calibrate(table, self._hold_out(table, encoded, scores, template))
         return self
 
@@ -257,11 +266,12 @@ class Predictor(BaseEstimator):
             except InputError as error:  # such as a column that varies only within this fold
                 failure = str(error)
                 continue
-            link = self._fit_smooth(own[kept], train.y, train.weights)
+            link = self._fit_smooth(own[kept], train.y, train.worth)
             design = np.column_stack([np.ones(len(own)), own])
             aligned = design[held] @ np.linalg.lstsq(design[kept], scores[kept])[0]
             predicted = self._predict_fold(reduction, link, test.frame, own[held])
-            parts.append((test.y, test.weights, aligned, *predicted))
+            columns = as_numbers(encoded.iloc[held])
+            parts.append((test.y, table.worth[held], columns, aligned, *predicted))
         if not parts:
             warn(f"Predictions could not be checked on held-out rows: {failure}")
             return None
@@ -295,10 +305,12 @@ def quietly() -> Iterator[None]:
 
 
 def scores_of(reduction: Any, encoded: pd.DataFrame) -> Array:
+    """The reduced variables, from a reduction that was fitted with or without column names."""
     named = hasattr(reduction, "feature_names_in_")
     return np.asarray(reduction.transform(encoded if named else encoded.to_numpy()), dtype=float)
 
 
-def _as_numbers(encoded: pd.DataFrame) -> Array:
+def as_numbers(encoded: pd.DataFrame) -> Array:
+    """The encoded table as a matrix, with codes for any categories that it still holds."""
     categories = encoded.select_dtypes("category")
     return encoded.assign(**{str(n): cells.cat.codes for n, cells in categories.items()}).to_numpy()

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, stdtrit
+from sklearn.linear_model import RidgeCV
 
 from suffice.core.records import record
 from suffice.core.typing import Array
+from suffice.data.rows import ArrayRows
+from suffice.methods.kernel.sampling import column_scales
 from suffice.workflow.smooth import Smoother, fit_smoother
 
-_ROWS_TO_MODEL_NOISE = 30
+_ROWS_TO_MODEL_NOISE = 60
+_MOST_COLUMNS_TO_MODEL_NOISE = 500
 _TAIL_FREEDOM = 4
 
 
@@ -18,12 +22,14 @@ _TAIL_FREEDOM = 4
 class HeldOut:
     """Predictions for rows that neither the reduction nor the link was fitted to.
 
-    ``scores`` are in the coordinates of the final reduction. ``leverages`` and ``gap_variances``
-    are the parts of the error that come from the link and from missing cells.
+    ``columns`` is encoded X, and ``scores`` are in the coordinates of the final reduction.
+    ``leverages`` and ``gap_variances`` are the parts of the error that come from the link and
+    from missing cells.
     """
 
     y: Array
     weights: Array
+    columns: Array
     scores: Array
     predictions: Array
     leverages: Array
@@ -36,17 +42,24 @@ class Errors:
     """Held-out errors, each divided by a smooth estimate of its size, in increasing order.
 
     This is cross-conformal prediction: a new row's standardised error is like one of these.
+    The log of the size is smooth in the scores and linear in the columns, since a reduction may
+    miss a direction that acts only on the noise.
     """
 
     log_noise: Smoother
+    mean: Array
+    slopes: Array
     limits: list[float]
     unit: float
     standardised: Array
     levels: Array
 
-    def bounds(self, scores: Array, leverages: Array, gap_variances: Array, level: float) -> Array:
+    def bounds(
+        self, columns: Array, scores: Array, leverages: Array, gap_variances: Array, level: float
+    ) -> Array:
         """The amounts to add to the predictions for an interval with equal tails, (n, 2)."""
-        noise = self.unit * np.exp(np.clip(self.log_noise.predict(scores), *self.limits))
+        logs = self.log_noise.predict(scores) + (columns - self.mean) @ self.slopes
+        noise = self.unit * np.exp(np.clip(logs, *self.limits))
         sizes = np.sqrt(noise**2 * (1 + leverages) + gap_variances)
         tail = (1 - level) / 2
         lower = -_upper_quantile(-self.standardised[::-1], 1 - self.levels[::-1], tail)
@@ -57,27 +70,34 @@ def fit_errors(held: HeldOut, errors: Array) -> Errors:
     """Learn how the size of the errors varies with the scores, and the law of what is left."""
     weights = held.weights
     sizes = np.abs(errors) / np.sqrt(1 + held.leverages)
-    # The floor keeps an error that happens to be near 0 from being an outlier among the logs.
-    floor = 0.1 * np.median(sizes) + 1e-3 * sizes.mean() + 1e-100
-    logs = np.log(sizes + floor)
     complete = held.gap_variances == 0
     if complete.sum() < _ROWS_TO_MODEL_NOISE:
-        complete = np.ones(len(logs), dtype=bool)
-    scores = held.scores * (len(logs) >= _ROWS_TO_MODEL_NOISE)
-    log_noise = fit_smoother(scores[complete], logs[complete], weights[complete], rough=True)
-    fitted = log_noise.predict(scores)
-    limits = [float(fitted.min()), float(fitted.max())]
-
-    # No row may help to estimate the size of its own error.
-    own = np.minimum(log_noise.leverage(scores) * weights * complete, 0.9)
-    noise = np.exp(np.clip(fitted - own / (1 - own) * (logs - fitted), *limits))
+        complete = np.ones(len(sizes), dtype=bool)
+    scores = held.scores * (len(sizes) >= _ROWS_TO_MODEL_NOISE)
+    # A floor keeps an error that happens to be near 0 from being an outlier among the logs. One
+    # floor for all rows would flatten the fit, so a second round takes it from the first.
+    typical = np.median(sizes)
+    for _ in range(2):
+        logs = np.log(sizes + 0.1 * typical + 1e-3 * sizes.mean() + 1e-100)
+        log_noise = fit_smoother(scores[complete], logs[complete], weights[complete], rough=True)
+        # No row may help to estimate the size of its own error.
+        fitted = log_noise.predict(scores)
+        own = np.minimum(log_noise.leverage(scores) * weights * complete, 0.9)
+        fitted -= own / (1 - own) * (logs - fitted)
+        mean, slopes, left_out = _linear_part(held.columns, logs - fitted, weights, complete)
+        fitted += left_out
+        typical = np.exp(np.minimum(fitted, logs.max()))
+    limits = [
+        float(limit) for limit in np.quantile(fitted, [0.02, 1], method="closest_observation")
+    ]
+    noise = np.exp(np.clip(fitted, *limits))
     unit = np.sqrt(np.average((sizes / noise)[complete] ** 2, weights=weights[complete])) + 1e-9
     standardised = errors / np.sqrt((unit * noise) ** 2 * (1 + held.leverages) + held.gap_variances)
 
     order = np.argsort(standardised)
     mass = weights[order] / weights.mean()
     levels = (np.cumsum(mass) + (1 - mass) / 2) / (len(mass) + 1)
-    return Errors(log_noise, limits, float(unit), standardised[order], levels)
+    return Errors(log_noise, mean, slopes, limits, float(unit), standardised[order], levels)
 
 
 def trust_in_means(held: HeldOut, mean: float) -> float:
@@ -108,6 +128,25 @@ def trust_in_odds(held: HeldOut, shares: Array) -> float:
 def temper(log_probabilities: Array, shares: Array, trust: float) -> Array:
     """Move log probabilities towards the classes' overall shares."""
     return log_softmax(trust * log_probabilities + (1 - trust) * np.log(shares), axis=1)
+
+
+def _linear_part(
+    columns: Array, target: Array, weights: Array, used: Array
+) -> tuple[Array, Array, Array]:
+    """A ridge regression on the rows ``used``: its origin, slopes and leave-one-out values."""
+    mean, factor = column_scales(ArrayRows(columns[used]), weights[used])
+    n, p = columns[used].shape
+    if n < _ROWS_TO_MODEL_NOISE or p > _MOST_COLUMNS_TO_MODEL_NOISE:
+        return mean, np.zeros(p), np.zeros(len(target))
+    ridges = weights[used].sum() * np.logspace(-3, 4, 15)
+    model = RidgeCV(
+        ridges, fit_intercept=False, scoring="neg_mean_squared_error", store_cv_results=True
+    )
+    standard = (columns - mean) * factor
+    model.fit(standard[used], target[used], weights[used])
+    values = standard @ model.coef_
+    values[used] = model.cv_results_[:, np.abs(ridges - model.alpha_).argmin()]
+    return mean, model.coef_ * factor, values
 
 
 def _upper_quantile(ascending: Array, levels: Array, tail: float) -> float:

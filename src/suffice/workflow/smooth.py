@@ -16,7 +16,7 @@ from suffice.core.typing import Array
 from suffice.data.rows import ArrayRows
 from suffice.workflow.smooth_basis import SmoothBasis, lay_out
 
-_RIDGES = np.logspace(-13, 3, 65)
+_RIDGES = np.logspace(-12, 3, 61)
 _SHORTEST, _LONGEST = -2, 5  # powers of 2
 _MOST_SEPARATE_LENGTHS = 4
 
@@ -108,12 +108,13 @@ def _fit(basis: SmoothBasis, scores: Array, y: Array, weights: Array) -> tuple[S
 
     total, feature_total, gram, cross = ArrayRows(scores).reduce(sums, y - level, weights)
     values, vectors = np.linalg.eigh(gram - np.outer(feature_total, feature_total / n))
-    values, cross = np.maximum(values, 0), cross @ vectors
+    values = np.maximum(values, 0)
+    cross = np.where(values > 1e-13 * values[-1], cross @ vectors, 0)
     scatter = float(weights @ (y - level) ** 2)
     ridges = n * _RIDGES[:, None]
     # The floor is above rounding error, which would otherwise choose the fit to an exact y.
     unexplained = np.maximum(scatter - (cross**2 / (values + ridges)).sum(axis=1), 0)
-    unexplained += 1e-9 * scatter + np.finfo(float).tiny
+    unexplained += 1e-8 * scatter + np.finfo(float).tiny
     misfits = (n - 1) * np.log(unexplained) + np.log1p(values / ridges).sum(axis=1)
     best = int(misfits.argmin())
     shrinkage = 1 / np.sqrt(values + ridges[best])

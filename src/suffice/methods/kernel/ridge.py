@@ -11,20 +11,18 @@ from suffice.data.rows import Rows
 from suffice.data.slicing import Response
 from suffice.methods.kernel.features import KernelMap, principal_features
 from suffice.methods.kernel.responses import tuning_targets
-from suffice.methods.kernel.sampling import canonical_order, evenly_spaced
+from suffice.methods.kernel.sampling import canonical_order, evenly_spaced, merge_copies
 
 # As shares of the largest feature's variance.
 RIDGES = 10 ** np.arange(-7, 0.6, 0.5)
 TUNING_ROWS = 2000
 _DISTANCE_ROWS = 300
-_FEW_CELLS = 16
 
 
 @dataclass(frozen=True)
 class Subsample:
     """Rows in an order that the data fix, with copies of a row merged into one heavier row.
 
-    Leaving out a row then leaves out its copies, which would otherwise vouch for memorising it.
     ``positions`` are the rows' places in the full sample.
     """
 
@@ -71,14 +69,7 @@ def subsample(
     order = canonical_order(rows, response.values, mean, factor)
     positions, mass = evenly_spaced(order, weights, size)
     X, y = rows.take(positions), response.values[positions]
-    first = np.flatnonzero(np.append(True, (X[1:] != X[:-1]).any(axis=1) | (y[1:] != y[:-1])))
-    mass = np.add.reduceat(mass, first)
-    if mass.sum() >= 2 * len(first) and (
-        len(first) <= _FEW_CELLS or len(first) >= 1.2 * len(np.unique(X, axis=0))
-    ):
-        # In a design with few cells, equal rows are separate observations and new rows repeat them.
-        first = np.repeat(first, np.ceil(mass * min(1, size / mass.sum())).astype(int))
-        mass = np.ones(len(first))
+    first, mass = merge_copies(X, y, mass, size)
     classes = response.kind == "classes"
     targets = tuning_targets(y[first], mass, classes)
     return Subsample((X[first] - mean) * factor, targets, mass, positions[first], classes)

@@ -8,6 +8,7 @@ from suffice.core.typing import Array
 from suffice.data.rows import Rows
 
 _GOLDEN = (np.sqrt(5) - 1) / 2
+_FEW_CELLS = 16
 
 
 def column_scales(rows: Rows, weights: Array | None) -> tuple[Array, Array]:
@@ -42,6 +43,23 @@ def evenly_spaced(order: Array, weights: Array | None, size: int) -> tuple[Array
     steps = (np.arange(size) + _GOLDEN) / size * reached[-1]
     positions, counts = np.unique(np.searchsorted(reached, steps), return_counts=True)
     return order[positions], counts.astype(float)
+
+
+def merge_copies(X: Array, y: Array, weights: Array, most: int) -> tuple[Array, Array]:
+    """The positions and weights of the separate observations among rows in canonical order.
+
+    Copies of a row become one heavier row: held out alone, a copy would vouch for memorising the
+    others. In a design with few cells equal rows are separate observations, and new rows will
+    repeat them too, so there weights are written out as up to about ``most`` rows.
+    """
+    first = np.flatnonzero(np.append(True, (X[1:] != X[:-1]).any(axis=1) | (y[1:] != y[:-1])))
+    mass = np.add.reduceat(weights, first)
+    if mass.sum() < 2 * len(first) or (
+        _FEW_CELLS < len(first) < 1.2 * len(np.unique(X[first], axis=0))
+    ):
+        return first, mass
+    repeats = np.ceil(mass * min(1, most / mass.sum())).astype(int)
+    return np.repeat(first, repeats), np.repeat(mass / repeats, repeats)
 
 
 def farthest_points(points: Array, size: int) -> Array:
