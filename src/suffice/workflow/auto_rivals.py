@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import chdtri
 
 from suffice.core.typing import Array
+from suffice.methods.forward.fitting import Round
 from suffice.methods.forward.gaussian_process import Solution
-from suffice.methods.forward.index_model import Round
 from suffice.methods.forward.likelihoods import Classes
 
 # A rival must win clearly, since it assumes more.

@@ -60,7 +60,7 @@ class Routes:
     def candidates(self) -> Iterator[Candidate]:
         """Those that suit the numbers of rows and columns."""
         n, p = self.sample.rows.shape
-        scarce = n < 10 * p if p > _FORWARD_COLUMNS else _FEWEST_WIDE <= min(n, p) and n < 3 * p
+        scarce = n < 10 * p if p > _FORWARD_COLUMNS else min(n, p) >= _FEWEST_WIDE and n < 3 * p
         dense_fits = n >= 1.5 * p + 1 and p <= MAX_COLUMNS
         curves = min(n, p) >= _FEWEST_WIDE and n < 10 * p and self._looks_like_curves()
         if curves:
@@ -175,11 +175,8 @@ class Routes:
         self._fit(sliced, self.sample)
         wanted = self.parameters["n_components"]
         size = max(sliced.n_basis_ or 1, 1 if is_auto(wanted) else wanted)
-        most = (
-            sliced.validation_.index.get_level_values("n_basis").max()
-            if sliced.validation_ is not None
-            else size
-        )
+        tried = sliced.validation_
+        most = size if tried is None else tried.index.get_level_values("n_basis").max()
         for n_basis in sorted({size, max(size, min(max(2 * size, 8), int(most)))}):
             curves = FunctionalReduction(self._make(GaussianProcessReduction), n_basis=n_basis)
             _, caught = self._fit(curves, self.sample)

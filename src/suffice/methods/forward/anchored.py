@@ -90,7 +90,7 @@ class AnchoredReduction(Unweighted, LinearReduction):
         if response.kind == "classes" or response.n_slices == 2:
             return indicators(response.codes)
         if self.subspace == "central":
-            # Indicators of y <= c amount to weights of 1 / k, which leave variance directions faint.
+            # Indicators of y <= c amount to weights of 1 / k, too faint for the variance.
             frequencies = np.arange(1, response.n_slices)
             return np.cos(np.pi * mid_ranks(y)[:, None] * frequencies) / np.sqrt(frequencies)
         return ((y - y.mean()) / y.std())[:, None]

@@ -15,7 +15,8 @@ from suffice.data.rows import mask_of
 from suffice.data.sample import Sample
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits, Unweighted
-from suffice.methods.forward.index_model import IndexModel, Round, refine
+from suffice.methods.forward.fitting import Round, refine
+from suffice.methods.forward.index_model import IndexModel
 from suffice.methods.forward.replicates import Replicator, influence, ordering
 from suffice.methods.forward.search import Search, settle
 from suffice.methods.forward.training import Training, coordinates
@@ -103,10 +104,7 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
         check_is_fitted(self)
         problem = self._prepare(clone(self)._read(X, y))
         training = self._training(problem)
-        law = training.law(self.law_).take(np.flatnonzero(training.ordinary))
-        shrinkage = min(training.shrinkages, key=lambda each: abs(each.power - self.shrinkage_))
-        model = IndexModel.flat(law, shrinkage, training.whitened(self.components_.T), "")
-        model = model if self.varying_scale_ else model.with_constant_scale()
+        model = training.model(self.form_, self.components_.T)
         with single_threaded():
             fit, used = settle(training, refine(training.Z[training.ordinary], model, 10))
             turn = fit.model.basis.T @ coordinates(self.components_.T, training.whitening)
@@ -163,9 +161,7 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
 
     def _record_search(self, search: Search, model: IndexModel, used: Array) -> None:
         self.likelihood_ = model.name
-        self.law_ = model.law.key
-        self.varying_scale_ = model.scale_prior is not None
-        self.shrinkage_ = model.shrinkage.power
+        self.form_ = model.form
         self.trials_ = search.table()
         self.n_rows_used_ = len(used)
         self.outliers_ = np.sort(np.delete(search.training.positions, used))

@@ -15,6 +15,8 @@ from suffice.methods.forward.surface import CONSTANT_VARIANCE
 _DEGREES = np.array([1.0, 1.5, 2.2, 3.2, 5.0, 8.0, 15.0, 1000.0])
 # Log odds vary more than a standardised y, whose prior they share.
 _ODDS_SCALE = 3.0
+# The log Occam factor of the skew.
+_SKEW_COST = 3.0
 
 
 class Terms(NamedTuple):
@@ -56,7 +58,8 @@ class Student:
     """A transformed response with Student's t noise, which at many degrees of freedom is normal.
 
     ``offsets`` is the log Jacobian less the log marginal density, so that the log-likelihood is a
-    gain over independence. ``rounding`` is the variance lost to ties.
+    gain over independence. ``rounding`` is the variance lost to ties. With a ``skew``, the scale
+    is ``exp(skew)`` times wider above the mode and as much narrower below it.
     """
 
     transform: str
@@ -64,13 +67,14 @@ class Student:
     offsets: Array
     rounding: Array
     degrees: float = 5.0
+    skew: float | None = None
     has_scale = True
     typical_variance = 1.0
 
     @property
     def name(self) -> str:
         noise = "normal" if self.degrees == _DEGREES[-1] else f"t({self.degrees:g})"
-        return f"{noise} noise on {self.transform}"
+        return f"{'' if self.skew is None else 'skewed '}{noise} noise on {self.transform}"
 
     @property
     def key(self) -> str:
@@ -85,12 +89,23 @@ class Student:
         return np.zeros((1, len(self.values)))
 
     def _squares(self, location: Array, log_scale: Array) -> Array:
-        return ((self.values - location[0]) ** 2 + self.rounding) * np.exp(-2 * log_scale)
+        return ((self.values - location[0]) ** 2 + self.rounding) * self._precisions(
+            location, log_scale
+        )
+
+    def _precisions(self, location: Array, log_scale: Array) -> Array:
+        if self.skew:
+            log_scale = log_scale + self.skew * np.sign(self.values - location[0])
+        return np.exp(-2 * log_scale)
 
     def terms(self, location: Array, log_scale: Array) -> Terms:
         squares = self._squares(location, log_scale)
-        weights = (self.degrees + 1) / (self.degrees + squares) * np.exp(-2 * log_scale)
+        weights = (
+            (self.degrees + 1) / (self.degrees + squares) * self._precisions(location, log_scale)
+        )
         logs = _t_log_density(squares, self.degrees) + self.offsets - log_scale
+        if self.skew is not None:
+            logs -= np.log(np.cosh(self.skew)) + _SKEW_COST / len(logs)
         return Terms(logs, weights * (self.values - location), weights[None])
 
     def scale_terms(
@@ -100,8 +115,14 @@ class Student:
         score = (self.degrees + 1) * squares / (self.degrees + squares) - 1 + leverage
         return score, 2 * self.degrees / (self.degrees + 3) + 0.7 * np.maximum(score - 1, 0)
 
+    def is_lopsided(self, location: Array, log_scale: Array) -> bool:
+        """Whether the residuals' mean lies far enough from their median to try a skew."""
+        residuals = np.clip((self.values - location[0]) * np.exp(-log_scale), -4, 4)
+        gap = abs(residuals.mean() - np.median(residuals))
+        return bool(gap > residuals.std() / np.sqrt(len(residuals)))
+
     def with_best_tails(self, location: Array, log_scale: Array, leverage: Array) -> "Student":
-        """The degrees of freedom that suit the residuals, each tried at its own best scale."""
+        """The degrees of freedom that fit best, each at its own best scale, and the skew."""
         squares = (
             self._squares(location, log_scale) / np.maximum(1 - leverage, 0.05) + 0.1 * leverage
         )
@@ -112,7 +133,17 @@ class Student:
             variance = (weights @ squares / weights.sum(axis=1))[:, None]
         fits = np.sum(_t_log_density(squares / variance, degrees) - 0.5 * np.log(variance), axis=1)
         fits[-1] += 1  # normal noise has one parameter fewer
-        return replace(self, degrees=float(_DEGREES[np.argmax(fits)]))
+        law = replace(self, degrees=float(_DEGREES[np.argmax(fits)]))
+        if self.skew is None:
+            return law
+        # Each side's scale goes as the cube root of its sum of squares. Some of what the fit
+        # absorbed goes to both, or the short side would shrink to nothing.
+        sides = np.sign(self.values - location[0])
+        weighted = self._squares(location, log_scale) * np.exp(2 * self.skew * sides)
+        weighted *= (law.degrees + 1) / (law.degrees + squares)
+        absorbed = 0.2 * leverage.sum() / np.cosh(2 * self.skew)
+        below, above = np.bincount(sides > 0, weighted, 2) + absorbed + 1e-9
+        return replace(law, skew=float(np.clip(np.log(above / below) / 6, -1, 1)))
 
 
 def _t_log_density(squares: Array, degrees: Array | float) -> Array:

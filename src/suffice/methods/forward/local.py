@@ -120,14 +120,14 @@ class LocalRegression:
             slopes.append(slope)
         mean, level, slope = np.vstack(means), np.vstack(levels), np.vstack(slopes)
         products = slope @ slope.mT
-        system = np.empty((k, p, k, p))
+        blocks = np.empty((k, p, k, p))
         for a, b in zip(*np.triu_indices(k), strict=True):
-            system[a, :, b] = system[b, :, a] = (Z.T * by_row[:, a * k + b]) @ Z - (
+            blocks[a, :, b] = blocks[b, :, a] = (Z.T * by_row[:, a * k + b]) @ Z - (
                 mean.T * products[:, a, b]
             ) @ mean
         pull = np.einsum("nkq,nq->kn", by_row[:, k * k :].reshape(n, k, q), T) @ Z
         pull -= np.einsum("mkq,mq->km", slope, level) @ mean
-        system = system.reshape(k * p, k * p)
+        system = blocks.reshape(k * p, k * p)
         # The ridge pulls towards the present basis, which keeps a flat direction in place.
         ridge = 1e-10 * np.trace(system) / len(system) + 1e-100
         solution = np.linalg.solve(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.core.typing import Array
-from suffice.methods.forward.index_model import IndexModel, Round
+from suffice.methods.forward.fitting import Round
+from suffice.methods.forward.index_model import IndexModel
 from suffice.methods.forward.starts import indicators, leading, moment_matrices
 
 _NUDGE = 1e-5

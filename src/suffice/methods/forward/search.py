@@ -8,7 +8,9 @@ import pandas as pd
 
 from suffice.core.typing import Array
 from suffice.data.pilot import pilot_indices
-from suffice.methods.forward.index_model import IndexModel, Round, null_evidence, refine
+from suffice.methods.forward.fitting import Round, null_evidence, refine
+from suffice.methods.forward.index_model import Form, IndexModel
+from suffice.methods.forward.likelihoods import Student
 from suffice.methods.forward.starts import Starts, leading, residual_directions
 from suffice.methods.forward.training import Training
 
@@ -82,7 +84,7 @@ class Search:
         return MARGIN + _MARGIN_PER_ROW * len(self.rows) * (dimension > 1)
 
     def _revisit(self, dimension: int) -> None:
-        """Restart from the next model less its weakest direction: it may only have fitted better."""
+        """Drop the next model's weakest direction, in case it merely found a better optimum."""
         above = self.best[dimension]
         gradients = [s.gradients() * s.roots[:, :, None] for s in Round(self.Z, above).surfaces]
         strength = sum(np.tensordot(each, each, axes=([0, 1], [0, 1])) for each in gradients)
@@ -126,7 +128,7 @@ class Search:
         return fitted
 
     def _best_variant(self, finalists: list[IndexModel]) -> IndexModel:
-        """Try the other likelihoods, a constant scale and the other priors from the leader."""
+        """Try the other likelihoods, a constant scale, a skew and the other priors."""
         leader = finalists[0]
         others = self._race(
             (
@@ -143,7 +145,8 @@ class Search:
             for model in _distinct(models)[:_FINALISTS]
             if model.scale_prior is not None and model.evidence > models[0].evidence - 8
         ]
-        leader = _best_first(models + self._race(constant, _STEPS))[0]
+        models = _best_first(models + self._race(constant, _STEPS))
+        leader = _best_first([models[0], *self._race(_skewed(models), _STEPS)])[0]
         reshrunk = [
             replace(leader, shrinkage=shrinkage)
             for shrinkage in self.training.shrinkages
@@ -166,9 +169,9 @@ class Search:
 
     def table(self) -> pd.DataFrame:
         """The best start for each dimension and likelihood, by its evidence on the pilot."""
-        best: dict[tuple[int, str, bool], IndexModel] = {}
+        best: dict[tuple[int, Form], IndexModel] = {}
         for model in sorted(_best_first(self.tried), key=lambda model: not model.converged):
-            best.setdefault((model.dimension, model.law.key, model.scale_prior is None), model)
+            best.setdefault((model.dimension, replace(model.form, shrinkage=0)), model)
         rows = [
             (model.dimension, model.name, model.start, model.evidence - self.pilot_null)
             for model in sorted(_best_first(best.values()), key=lambda model: model.dimension)
@@ -212,6 +215,15 @@ def settle(training: Training, model: IndexModel) -> tuple[Round, Array]:
         model = refine(training.Z[used], extended.take(used), 3)
     Z = training.Z[used]
     return Round(Z, refine(Z, model, 2 * _STEPS, 0.02)), np.flatnonzero(used)
+
+
+def _skewed(models: list[IndexModel]) -> list[IndexModel]:
+    """The best model with Student's noise, given a skew if its residuals call for one."""
+    for model in models:
+        if isinstance(model.law, Student):
+            lopsided = model.law.is_lopsided(model.location, model.log_scale)
+            return [replace(model, law=replace(model.law, skew=0.0))] if lopsided else []
+    return []
 
 
 def _best_first(models: Iterable[IndexModel]) -> list[IndexModel]:

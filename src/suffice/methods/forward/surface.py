@@ -13,7 +13,6 @@ from scipy.linalg import lapack
 
 from suffice.core.typing import Array
 
-CONSTANT, LINEAR, QUADRATIC, SMOOTH = range(4)
 CONSTANT_VARIANCE = 100.0
 _JITTER = 1e-6
 _ROUNDING = 1e-12
@@ -24,7 +23,10 @@ _AMPLITUDE_PULL, _METRIC_PULL = 0.06, 1.5
 
 @dataclass(frozen=True)
 class Prior:
-    """``amplitudes`` are the four parts' variances; ``u @ metric`` has unit length scales."""
+    """``u @ metric`` has unit length scales.
+
+    ``amplitudes`` are the variances of the constant, linear, quadratic and smooth parts.
+    """
 
     amplitudes: Array
     metric: Array
@@ -150,7 +152,7 @@ class Surface:
         return total - absorbed.T @ absorbed
 
     def _knot_weights(self) -> Array:
-        return np.sqrt(self.prior.amplitudes[SMOOTH]) * (
+        return np.sqrt(self.prior.amplitudes[-1]) * (
             self.coefficients[:, self.smooth] @ self.whitener
         )
 
@@ -212,7 +214,7 @@ class Surface:
         by_feature = self.score.T @ coefficients - np.sum(
             (self.hat_root @ self.factors[:, :, smooth]) * self.roots[:, :, None], axis=0
         )
-        by_kernel = np.sqrt(self.prior.amplitudes[SMOOTH]) * by_feature @ self.whitener
+        by_kernel = np.sqrt(self.prior.amplitudes[-1]) * by_feature @ self.whitener
         by_knots = (
             -0.5 * self.whitener.T @ (self.features[:, smooth].T @ by_feature) @ self.whitener
         )

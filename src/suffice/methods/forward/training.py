@@ -1,6 +1,6 @@
 """The rows that a Gaussian-process fit works on: sampled, screened, whitened and sorted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,8 +10,8 @@ from suffice.core.whitening import Whitening, whiten
 from suffice.data.outliers import ordinary_rows
 from suffice.data.pilot import pilot_indices
 from suffice.data.rows import ArrayRows
-from suffice.methods.forward.index_model import Shrinkage
-from suffice.methods.forward.likelihoods import Likelihood
+from suffice.methods.forward.index_model import Form, IndexModel, Shrinkage
+from suffice.methods.forward.likelihoods import Likelihood, Student
 from suffice.methods.forward.responses import plausible_likelihoods
 from suffice.methods.problem import Problem, precision_of
 
@@ -60,6 +60,16 @@ class Training:
     def law(self, key: str) -> Likelihood:
         """The likelihood with this key, on all the rows."""
         return next(law for law in self.laws if law.key == key)
+
+    def model(self, form: Form, directions: Array) -> IndexModel:
+        """An unfitted model of the ordinary rows, in this form, at (p, d) directions in X."""
+        laws = [law for law in self.laws if law.key == form.law] or self.laws
+        law = laws[0].take(np.flatnonzero(self.ordinary))
+        if form.skewed and isinstance(law, Student):
+            law = replace(law, skew=0.0)
+        shrinkage = min(self.shrinkages, key=lambda each: abs(each.power - form.shrinkage))
+        model = IndexModel.flat(law, shrinkage, self.whitened(directions), "")
+        return model if form.varying_scale else model.with_constant_scale()
 
     def whitened(self, directions: Array) -> Array:
         """An orthonormal basis in Z for (p, d) directions in X."""

@@ -1,0 +1,73 @@
+"""Known subspaces under each kind of noise, and the replicates' spread."""
+
+import numpy as np
+import pytest
+
+from suffice import GaussianProcessReduction, subspace_distance
+from suffice.datasets import make_model
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(300, 6))
+TRUTH = np.linalg.qr(rng.normal(size=(6, 2)))[0]
+A, B = (X @ TRUTH).T
+E, F = rng.normal(size=(2, 300))
+
+CASES = {
+    "mean": (A * (B + 1) + 0.2 * E, 2, "normal noise on y", 0.08),
+    "heavy tails": (np.sin(A) + 0.2 * E / F, 1, "t(1", 0.1),
+    "skewed": (A + 0.5 * E**2, 1, "skewed", 0.05),
+    "variance": (A + 0.5 * np.exp(B) * E, 2, "varying scale", 0.25),
+    "multiplicative": (np.exp(A + 0.3 * E), 1, "log y", 0.1),
+    "branches": (np.where(F > 0, 2 * A, B**2) + 0.3 * E, 2, "two branches", 0.15),
+    "censored": (np.maximum(A + 0.3 * E, 0), 1, "ordered logit", 0.15),
+    "classes": (A**2 + B**2 + 0.3 * E > 1.4, 2, "classes", 0.2),
+}
+
+
+@pytest.mark.parametrize(("y", "d", "likelihood", "bound"), CASES.values(), ids=CASES)
+def test_finds_the_dimension_the_likelihood_and_the_subspace(y, d, likelihood, bound):
+    fitted = GaussianProcessReduction().fit(X, y)
+    assert fitted.dimension_ == d
+    assert likelihood in fitted.likelihood_
+    assert subspace_distance(fitted.components_, TRUTH[:, :d]) < bound
+
+
+def test_matches_least_squares_where_that_is_efficient():
+    y = A + 0.5 * E
+    slopes = np.linalg.lstsq(X - X.mean(axis=0), y)[0]
+    assert subspace_distance(GaussianProcessReduction(1).fit(X, y).components_, slopes) < 0.02
+
+
+@pytest.mark.parametrize("y", [A, A**2, np.append(1e200, A[1:])], ids=["line", "square", "1e200"])
+def test_a_response_without_noise_is_recovered(y):
+    fitted = GaussianProcessReduction(1).fit(X, y)
+    assert subspace_distance(fitted.components_, TRUTH[:, 0]) < 5e-3
+
+
+def test_every_row_counts_beyond_the_pilot():
+    model = make_model("I", 8000, 6, random_state=1)
+    fitted = GaussianProcessReduction(1).fit(*model)
+    assert fitted.n_rows_used_ == 8000
+    assert subspace_distance(fitted.components_, model.components) < 0.008
+
+
+def test_far_rows_that_follow_the_link_are_kept():
+    rows = X.copy()
+    rows[:30, 5] *= 15
+    fitted = GaussianProcessReduction(1).fit(rows, rows[:, 0] + 0.3 * E)
+    assert fitted.n_rows_used_ >= 298
+
+
+def test_replicates_spread_as_least_squares_does():
+    y = X[:, 0] + 0.5 * E
+    fitted = GaussianProcessReduction(1).fit(X, y)
+    replicate = fitted.replicator(X, y)
+    np.testing.assert_allclose(replicate(np.arange(300)), fitted.components_, atol=1e-10)
+    draws = np.random.default_rng(1).integers(300, size=(300, 300))
+    spread = np.std([replicate(rows)[0, 1:] for rows in draws], axis=0)
+    assert spread.mean() == pytest.approx(0.5 / np.sqrt(300), rel=0.15)
+
+
+def test_too_many_columns_are_refused():
+    with pytest.raises(ValueError, match="AutoReduction"):
+        GaussianProcessReduction().fit(np.eye(5, 2000), np.arange(5.0))

@@ -1,0 +1,78 @@
+"""OPG and MAVE, against their formulas written out anchor by anchor, and known subspaces."""
+
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+from suffice import MinimumAverageVariance, OuterProductOfGradients, subspace_distance
+from suffice.datasets import make_model
+from suffice.methods.forward import local
+from suffice.methods.forward.local import LocalRegression
+
+rng = np.random.default_rng(0)
+Z = rng.normal(size=(90, 4))
+TARGETS = np.column_stack([Z[:, 0] * Z[:, 1], np.sin(Z[:, 0])]) + 0.1 * rng.normal(size=(90, 2))
+BASIS = np.linalg.qr(rng.normal(size=(4, 2)))[0]
+ANCHORS = np.arange(0, 90, 2)
+
+
+def local_moments():
+    for anchor in ANCHORS:
+        weights = np.exp(-np.sum(((Z - Z[anchor]) @ BASIS) ** 2, axis=1) / (2 * 0.7**2))
+        covariance = np.cov(np.hstack([Z, TARGETS]).T, aweights=weights, bias=True)
+        yield covariance[:4, :4], covariance[:4, 4:]
+
+
+@pytest.fixture(params=[10**6, 200], ids=["one block", "many blocks"])
+def regression(request, monkeypatch):
+    monkeypatch.setattr(local, "_BLOCK_CELLS", request.param)
+    monkeypatch.setattr(local, "_MOMENT_CELLS", request.param)
+    return LocalRegression(Z, TARGETS, ANCHORS)
+
+
+def test_gradient_step_is_the_outer_product_of_local_slopes(regression):
+    slopes = [np.linalg.solve(S + np.eye(4) / 90, c) for S, c in local_moments()]
+    fit = regression.gradient_step(BASIS, 0.7)
+    product = (fit.basis * fit.strengths) @ fit.basis.T
+    np.testing.assert_allclose(product, np.mean([b @ b.T for b in slopes], axis=0), atol=1e-10)
+
+
+def test_variance_step_solves_the_kronecker_system(regression):
+    system, pull = np.zeros((8, 8)), np.zeros((4, 2))
+    for S, c in local_moments():
+        b = np.linalg.solve(BASIS.T @ S @ BASIS + np.eye(2) / 90, BASIS.T @ c)
+        system += np.kron(b @ b.T, S)
+        pull += c @ b.T
+    expected = np.linalg.solve(system, pull.T.ravel()).reshape(2, 4)
+    assert subspace_distance(regression.variance_step(BASIS, 0.7).basis, expected) < 1e-7
+
+
+@pytest.mark.parametrize("method", [MinimumAverageVariance, OuterProductOfGradients])
+@pytest.mark.parametrize(("subspace", "bound"), [("mean", 0.15), ("central", 0.25)])
+def test_finds_a_product_of_indices(method, subspace, bound):
+    model = make_model("III", 400, random_state=1)
+    fitted = method(2, subspace=subspace).fit(*model)
+    assert subspace_distance(fitted.components_, model.components) < bound
+
+
+def test_the_central_form_sees_the_variance():
+    X, noise = np.split(np.random.default_rng(2).normal(size=(400, 7)), [6], axis=1)
+    y = X[:, 0] + 0.5 * np.exp(X[:, 1]) * noise[:, 0]
+    assert subspace_distance(MinimumAverageVariance(2).fit(X, y).components_, np.eye(2, 6)) < 0.35
+
+
+def test_few_anchors_still_use_every_row():
+    model = make_model("III", 5000, random_state=3)
+    fitted = MinimumAverageVariance(2, subspace="mean", n_anchors=100).fit(*model)
+    assert subspace_distance(fitted.components_, model.components) < 0.05
+
+
+@pytest.mark.parametrize("name", ["I", "II", "IV"])
+def test_cross_validation_finds_the_dimension(name):
+    model = make_model(name, 300, 6, random_state=4)
+    assert MinimumAverageVariance().fit(*model).dimension_ == model.dimension
+
+
+def test_stopping_early_warns():
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        MinimumAverageVariance(2, max_iter=1).fit(*make_model("II", random_state=0))
