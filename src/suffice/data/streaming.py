@@ -65,7 +65,7 @@ class Stream:
         folds = None
         if first.folds is not None and second.folds is not None:
             folds = tuple(a + b for a, b in zip(first.folds, second.folds, strict=True))
-        return replace(
+        total = replace(
             self,
             keys=keys,
             labels=labels,
@@ -76,6 +76,11 @@ class Stream:
             whole_weights=self.whole_weights and other.whole_weights,
             dtype=min(self.dtype, other.dtype, key=lambda name: np.dtype(name).itemsize),
         )
+        return total.centred()
+
+    def centred(self) -> "Stream":
+        """The stream summed about its mean. Sums start from a row, which must not be kept."""
+        return self.apply("about", self.tally.mean)
 
     def apply(self, method: str, *arguments: Any) -> "Stream":
         """The stream with one of the tally's methods applied to it and to every fold."""
@@ -106,7 +111,7 @@ class Stream:
             raise InputError("y's labels must be of one type in every batch.") from None
 
     def _keys_among(self, labels: Array | None) -> Array:
-        if labels is None or self.labels is None or labels is self.labels:
+        if labels is None or self.labels is None or _equal(labels, self.labels):
             return self.keys
         return np.searchsorted(labels, self.labels[self.keys.astype(int)]).astype(float)
 

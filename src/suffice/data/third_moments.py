@@ -7,7 +7,9 @@ import numpy as np
 from suffice.core.records import record
 from suffice.core.typing import Array
 
+MANY_CELLS = 100_000
 _CELLS_AT_ONCE = 200_000
+_NEAR = 30.0
 
 
 @record("third-moments")
@@ -30,30 +32,36 @@ class ThirdMoments:
     def of(cls, X: Array, targets: Array, weights: Array | None, depth: int) -> "ThirdMoments":
         """The moments of one block, with cubes for the first ``depth`` columns of u."""
         (n, p), q = X.shape, targets.shape[1]
-        origin = np.concatenate([targets[0], X[0]])
-        leading = np.ones((1 + q, n))
-        leading[1:] = (targets - targets[0]).T
-        weighted = leading if weights is None else leading * weights
         with np.errstate(invalid="ignore", over="ignore"):  # the caller names a bad cell
-            centred = X - X[0]
-            first = np.hstack([weighted @ leading.T, weighted @ centred])
+            origin = np.concatenate([targets[0], X[0]])
+            if X.size > MANY_CELLS:
+                first = np.concatenate([targets[:16], X[:16]], axis=1)
+                spread = (first.max(axis=0) - first.min(axis=0)) / 4
+                origin[:q] = origin_for(origin[:q], spread[:q])
+                origin[q:] = origin_for(origin[q:], spread[q:])
+            leading = (targets - origin[:q]).T
+            centred = unweighted = X - origin[q:] if origin[q:].any() else X
+            mass, weighted = np.ones(n), leading
             if weights is not None:
-                centred *= np.sqrt(weights)[:, None]
+                mass, weighted = weights, leading * weights
+                centred = centred * np.sqrt(weights)[:, None]
             products = np.empty((q + p, q + p))
-            products[:q] = first[1:, 1:]
-            products[q:, :q] = products[:q, q:].T
             products[q:, q:] = scatter = centred.T @ centred
+            products[:q, :q] = weighted @ leading.T
+            products[:q, q:] = weighted @ unweighted
+            products[q:, :q] = products[:q, q:].T
+            total, sums = float(mass.sum()), np.concatenate([leading @ mass, mass @ unweighted])
             if depth > q:
-                cubes = _cubes(np.vstack([leading[1:], (X - X[0]).T]), centred)
+                cubes = _cubes(np.vstack([leading, unweighted.T]), centred)
             else:
                 cubes = np.empty((depth, p, p))
-                for cube, target in zip(cubes, leading[1:], strict=False):
+                for cube, target in zip(cubes, leading, strict=False):
                     # Lifted to be positive, the target enters a cheaper, symmetric product.
                     lowest = target.min()
                     lifted = centred * np.sqrt(target - lowest)[:, None]
                     cube[:] = lifted.T @ lifted + lowest * scatter
-            peak = scatter.diagonal() - first[0, 1 + q :] ** 2 / first[0, 0]
-        return cls(origin, float(first[0, 0]), first[0, 1:], products, cubes, peak)
+            peak = scatter.diagonal() - sums[q:] ** 2 / total
+        return cls(origin, total, sums, products, cubes, peak)
 
     def __add__(self, other: "ThirdMoments") -> "ThirdMoments":
         other = other.about(self.origin)
@@ -79,6 +87,8 @@ class ThirdMoments:
 
     def about(self, origin: Array) -> "ThirdMoments":
         """The same moments, summed about another origin."""
+        if (origin == self.origin).all():
+            return self
         with np.errstate(invalid="ignore", over="ignore"):
             return self._shifted(self.origin - origin, origin)
 
@@ -120,15 +130,16 @@ class ThirdMoments:
         return ThirdMoments(origin, self.n, sums, products, cubes, self.peak)
 
 
-def signed_scatter(X: Array, origin: Array, weights: Array) -> Array:
-    """The sum of ``weight (x - origin) (x - origin)'``, for weights of either sign."""
-    negative = weights < 0
-    order = np.argsort(negative, kind="stable")
-    rows = X.take(order, axis=0)
-    rows -= origin
-    rows *= np.sqrt(np.abs(weights[order]))[:, None]
-    split = len(X) - np.count_nonzero(negative)
-    return rows[:split].T @ rows[:split] - rows[split:].T @ rows[split:]
+def origin_for(centre: Array, spread: Array) -> Array:
+    """0, which spares a subtraction, if it costs under three digits. Otherwise the centre."""
+    return np.zeros_like(centre) if (np.abs(centre) <= _NEAR * spread).all() else centre
+
+
+def signed_scatter(X: Array, weights: Array) -> Array:
+    """The sum of ``weight x x'``. It is quickest if few weights are negative."""
+    rows = X * np.sqrt(np.abs(weights))[:, None]
+    negative = rows[weights < 0]
+    return rows.T @ rows - 2 * (negative.T @ negative)
 
 
 def _cubes(factors: Array, centred: Array) -> Array:

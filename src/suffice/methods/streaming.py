@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,8 @@ from suffice.methods.spectral import Candidate, DimensionTest, SpectralReduction
 MAX_KEPT_NUMBERS = 20_000_000
 _KEPT = ("stream_", "n_features_in_", "feature_names_in_")
 
+_Method = TypeVar("_Method")
+
 
 class _NoResultYet(InputError, NotFittedError):
     """The batches so far give no result. Being an AttributeError, it keeps ``hasattr`` working."""
@@ -41,6 +43,10 @@ class _Batch(Sample):
 
     unit: float = 1.0
     whole_weights: bool = True
+
+
+def _if_it_streams(method: _Method) -> _Method:
+    return available_if(lambda estimator: estimator._streams())(method)
 
 
 class Streaming(LinearReduction):
@@ -57,7 +63,7 @@ class Streaming(LinearReduction):
         """Whether the parameters allow batches. Finding outliers takes every row at once."""
         return not self.robust
 
-    @available_if(lambda self: self._streams())
+    @_if_it_streams
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add a batch of rows. The result is that of ``fit`` on all the rows so far.
 
@@ -89,7 +95,7 @@ class Streaming(LinearReduction):
         batch = self._summarise(sample, earlier)
         return self._restart(batch if earlier is None else earlier + batch)
 
-    @available_if(lambda self: self._streams())
+    @_if_it_streams
     def merge(self, other: Self) -> Self:
         """Add the rows that another estimator has seen, by ``fit`` or ``partial_fit``.
 
@@ -111,7 +117,7 @@ class Streaming(LinearReduction):
                 raise InputError(f"Cannot merge estimators whose {name} differs.")
         stream = other._continued()
         if "n_features_in_" not in vars(self):
-            vars(self).update({name: vars(other)[name] for name in _KEPT if name in vars(other)})
+            self.__dict__.update({name: vars(other)[name] for name in _KEPT if name in vars(other)})
             return self._restart(stream)
         columns = [(model.n_features_in_, feature_names(model)) for model in (self, other)]
         if columns[0] != columns[1]:
@@ -208,7 +214,7 @@ class Streaming(LinearReduction):
     def _restart(self, stream: Stream) -> Self:
         kept = {name: vars(self)[name] for name in _KEPT if name in vars(self)}
         self._forget()
-        vars(self).update(kept, stream_=stream)
+        self.__dict__.update(kept, stream_=stream)
         return self
 
     def _solve(self) -> None:
@@ -216,9 +222,9 @@ class Streaming(LinearReduction):
         rows = ArrayRows(np.empty((0, self.n_features_in_), stream.dtype))
         sample = Sample(rows, stream.keys, None, feature_names(self), stream.labels, stream.ordered)
         solved = copy(self)  # so that no one sees half a result
-        vars(solved).update(notes_=[], n_rows_=stream.n_rows)
+        solved.__dict__.update(notes_=[], n_rows_=stream.n_rows)
         solved._fit_problem(solved._problem_from(stream, sample))
-        vars(self).update(vars(solved))
+        self.__dict__.update(vars(solved))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_components_") or "stream_" in vars(self)
@@ -275,7 +281,7 @@ def _is_empty(X: Any, y: Any, sample_weight: Any) -> bool:
 def _as_batch(sample: Sample, y: Any, sample_weight: Any) -> Sample:
     """Undo what reading does that depends on which rows a batch happens to hold."""
     dtype = getattr(y, "dtype", None)
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and not is_dask(y):
+    if isinstance(dtype, pd.CategoricalDtype) and not is_dask(y):
         positions = dtype.categories.get_indexer(pd.Index(np.asarray(sample.labels)))
         codes = positions[sample.y.astype(int)].astype(float)
         sample = replace(sample, y=codes, labels=np.asarray(dtype.categories))
@@ -297,6 +303,5 @@ def _stream(
     stream = Stream(
         keys, cuts, labels, ordered, tally, by_slice, folds, n_rows, squares, whole, dtype
     )
-    # Each sum started from one of the rows, which must not be kept.
-    stream = stream.apply("about", tally.mean)
+    stream = stream.centred()
     return stream if unit == 1 else stream.apply("scaled", unit)

@@ -53,6 +53,29 @@ def response_basis(
     if (columns == columns[:, :1]).all():
         raise InputError("y is constant (one class), so there is nothing to explain.")
 
+    functions = _functions(columns, mass, kind, degree)
+    names = list(functions)
+    raw = np.array([functions.pop(name) for name in names], dtype=float)
+    mean = raw @ mass
+    raw -= mean[:, None]
+    # Dividing by the largest value keeps the squares of high powers finite.
+    size = np.maximum(np.maximum(raw.max(axis=1), -raw.min(axis=1)), np.finfo(float).tiny)
+    covariance = np.array([raw @ (row / top * mass) for row, top in zip(raw, size, strict=True)])
+    matrix = whiten(mean / size, covariance / size, n, precision=1e-10).matrix / size[:, None]
+    return ResponseBasis(raw.T @ matrix, raw.T, matrix, names)
+
+
+def mid_ranks(y: Array, mass: Array) -> Array:
+    """The mass below each value, plus half of the mass tied with it."""
+    order = np.argsort(y)
+    runs = np.cumsum(np.diff(y[order], prepend=y[order[0]]) != 0)
+    shares = np.bincount(runs, mass[order])
+    ranks = np.empty(len(y))
+    ranks[order] = (np.cumsum(shares) - shares / 2)[runs]
+    return ranks
+
+
+def _functions(columns: Array, mass: Array, kind: str, degree: int) -> dict[str, Array]:
     functions: dict[str, Array] = {}
     linear = {}
     for number, column in enumerate(columns):
@@ -69,23 +92,7 @@ def response_basis(
             functions |= _powers(name, column, degree)
     if degree > 1:
         functions |= {f"{a}*{b}": linear[a] * linear[b] for a, b in combinations(linear, 2)}
-
-    raw = np.array(list(functions.values()), dtype=float).T
-    mean = mass @ raw
-    raw -= mean
-    # Dividing by the largest value keeps the squares of high powers finite.
-    size = np.maximum(np.abs(raw).max(axis=0), np.finfo(float).tiny)
-    scaled = raw / size
-    covariance = (scaled.T * mass) @ scaled
-    matrix = whiten(mean / size, covariance, n, precision=1e-10).matrix / size[:, None]
-    return ResponseBasis(raw @ matrix, raw, matrix, list(functions))
-
-
-def mid_ranks(y: Array, mass: Array) -> Array:
-    """The mass below each value, plus half of the mass tied with it."""
-    positions = np.unique(y, return_inverse=True)[1]
-    shares = np.bincount(positions, mass)
-    return (np.cumsum(shares) - shares / 2)[positions]
+    return functions
 
 
 def _powers(name: str, y: Array, degree: int) -> dict[str, Array]:

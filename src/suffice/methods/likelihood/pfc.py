@@ -168,7 +168,7 @@ class PrincipalFittedComponents(NormalReduction):
 
 
 def _varying_columns(problem: Problem) -> tuple[Array, Array]:
-    varies = problem.whitening.matrix.any(axis=1)
+    varies = np.count_nonzero(problem.whitening.matrix, axis=1) > 0
     return varies, np.sqrt(problem.moments.covariance.diagonal()[varies])
 
 

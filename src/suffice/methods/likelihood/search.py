@@ -71,7 +71,7 @@ def _distinct(objective: LogDeterminants, bases: Array, count: int) -> Array:
     """The best of these bases, passing over any that is close to a better one."""
     bases = np.linalg.qr(bases)[0]
     bases = bases[np.argsort(objective.value(bases))]
-    chosen = []
+    chosen: list[Array] = []
     while len(bases) and len(chosen) < count:
         chosen.append(bases[0])
         overlaps = np.sum((bases[0].T @ bases) ** 2, axis=(1, 2))

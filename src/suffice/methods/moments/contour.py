@@ -134,7 +134,9 @@ def _threshold(y: Array, reached: Array, share: float) -> float:
         np.searchsorted(reached, reached[-1] * ((np.arange(count) + 0.5) / count - 1e-12))
     ]
     lower, upper = _pairs(count)
-    position = int(share * len(lower))
+    # Pairs of rows that one quantile stands for are close already.
+    within = max(1 / count - 1 / reached[-1], 0.0)
+    position = int(max(share - within, 0) * len(lower))
     gap = np.partition(quantiles[upper] - quantiles[lower], position)[position]
     return float(max(gap, np.diff(y).min()))
 

@@ -7,8 +7,12 @@ import numpy as np
 
 from suffice.core.typing import Array
 from suffice.data.folds import tally_folds
-from suffice.data.third_moments import ThirdMoments, signed_scatter
+from suffice.data.third_moments import MANY_CELLS, ThirdMoments, origin_for, signed_scatter
 from suffice.methods.problem import Problem
+
+# Added to e, of variance 1, this leaves few rows with a negative weight.
+_LIFT = 3.0
+_FAR = 1e4
 
 
 def targets_of(n_classes: int, codes: Array, y: Array) -> Array:
@@ -34,8 +38,11 @@ class Errors:
     def __call__(self, block: Array, codes: Array, y: Array) -> Array:
         targets = targets_of(self.n_classes, codes, y)
         q = targets.shape[1]
-        errors = (targets - self.mean[:q]) @ self.coefficients[:q]
-        return errors + (block @ self.coefficients[q:] - self.mean[q:] @ self.coefficients[q:])
+        errors = np.dot(targets - self.mean[:q], self.coefficients[:q])
+        slopes, mean = self.coefficients[q:], self.mean[q:]
+        if (np.abs(mean) @ np.abs(slopes) > _FAR).any():
+            return errors + (block - mean) @ slopes
+        return errors + (block @ slopes - mean @ slopes)
 
 
 @dataclass(frozen=True)
@@ -65,11 +72,7 @@ class Hessians:
     def matrices(self) -> Array:
         """The Hessians, (columns of e, rank, rank)."""
         problem, cubes = self.problem, self.moments.cubes
-        if len(cubes):
-            raw = _combine(self.errors.coefficients, cubes)
-        else:
-            summarise, response = partial(_scatters, self.errors), problem.response
-            raw = problem.rows.reduce(summarise, response.codes, problem.weights, response.values)
+        raw = _combine(self.errors.coefficients, cubes) if len(cubes) else self._second_pass()
         return problem.whitening.matrix.T @ raw @ problem.whitening.matrix / problem.n
 
     @cached_property
@@ -102,6 +105,19 @@ class Hessians:
             parts.append(part / problem.n)
         return np.array(parts)
 
+    def _second_pass(self) -> Array:
+        """The sums of ``e x x'`` about the mean, for when the first pass kept no cubes."""
+        problem, response, q = self.problem, self.problem.response, self.moments.n_targets
+        origin = mean = problem.whitening.mean
+        scatter = self.moments.products[q:, q:]
+        if len(problem.rows) * len(mean) > MANY_CELLS:
+            origin = origin_for(mean, np.sqrt(problem.moments.covariance.diagonal()))
+        summarise = partial(_lifted_scatters, self.errors, origin)
+        raw = problem.rows.reduce(summarise, response.codes, problem.weights, response.values)
+        shift = mean - origin
+        cross = (self.errors.coefficients.T @ self.moments.products[:, q:])[:, :, None] * shift
+        return raw - cross - cross.mT - _LIFT * (scatter + problem.n * np.outer(shift, shift))
+
     def _skewness(self, vectors: Array) -> Array:
         """The mean of ``(z @ v) z z'`` for each row v."""
         problem, q = self.problem, self.moments.n_targets
@@ -122,12 +138,14 @@ def _combine(coefficients: Array, cubes: Array) -> Array:
     return flat.reshape(len(flat), *cubes.shape[1:])
 
 
-def _scatters(errors: Errors, block: Array, codes: Array, weights: Array | None, y: Array) -> Array:
-    columns, p = errors(block, codes, y).T, block.shape[1]
+def _lifted_scatters(
+    errors: Errors, origin: Array, block: Array, codes: Array, weights: Array | None, y: Array
+) -> Array:
+    columns, p = errors(block, codes, y).T + _LIFT, block.shape[1]
+    rows = block - origin if origin.any() else block
     scatters = np.empty((len(columns), p, p))
     for scatter, column in zip(scatters, columns, strict=True):
-        signed = column if weights is None else column * weights
-        scatter[:] = signed_scatter(block, errors.mean[-p:], signed)
+        scatter[:] = signed_scatter(rows, column if weights is None else column * weights)
     return scatters
 
 

@@ -55,7 +55,6 @@ class InverseRegressionEstimator(ClassicallyTested):
 
     traits = Traits(needs=("linearity",), several_responses=True, out_of_core=True)
     _default_slices = 5
-    # The statistics allow for any law of X, so the two names give the same test.
     _coordinate_tests = ("chi-square", "general")
 
     def _cap(self, problem: Problem) -> int:
@@ -88,6 +87,10 @@ class InverseRegressionEstimator(ClassicallyTested):
     def _test_coordinates(
         self, problem: Problem, columns: Array, test: str, dimension: int | None
     ) -> Verdict:
+        """A Wald test or, given the dimension, a difference of minima. Neither needs normality.
+
+        "general" takes both minima under one Gamma; "chi-square" under two, as R's dr does.
+        """
         lost, discrepancy = lost_directions(problem, columns), _Discrepancy(problem)
         count, n_lost = self._cap(problem), lost.shape[1]
         if dimension is None or dimension > problem.rank - n_lost:
@@ -100,6 +103,8 @@ class InverseRegressionEstimator(ClassicallyTested):
             return chi_square(problem.n * part @ np.linalg.solve(covariance, part), n_lost * count)
         fit, weight = discrepancy.minimise(dimension)
         kept = np.linalg.qr(lost, mode="complete")[0][:, n_lost:]
+        if test == "chi-square":
+            weight = discrepancy.first_weight
         restricted = weighted_low_rank(discrepancy.zeta, weight, kept.T @ fit.basis, within=kept)
         return chi_square(problem.n * max(restricted.value - fit.value, 0), n_lost * dimension)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 
@@ -56,6 +56,10 @@ class GroupedProblem(Problem):
     ) -> Problem:
         problem = super().on(Z, response, weights, groups)
         return _grouped(problem, self.owners, self.style, None if self.whitening.ridge else 0.0)
+
+    def standardised(self, covariances: Array) -> Array:
+        """A covariance for each slice, taken to the space that all groups share."""
+        return self.standardisers @ covariances @ self.standardisers.mT
 
     def losses(self, columns: Array) -> list[Array]:
         """For each group, the map from z to the standardised part that only these columns hold."""
@@ -161,6 +165,11 @@ def n_contrasts(problem: Problem) -> int:
     """The number of independent differences between slices, within groups if there are any."""
     n_groups = len(problem.averages) if isinstance(problem, GroupedProblem) else 1
     return problem.response.n_slices - n_groups
+
+
+def has_own_covariances(problem: Problem) -> TypeGuard[GroupedProblem]:
+    """Whether the groups' standardised noise may differ in size, which tests must allow for."""
+    return isinstance(problem, GroupedProblem) and problem.style == "own"
 
 
 def refuse_groups(problem: Problem) -> None:

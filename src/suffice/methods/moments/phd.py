@@ -60,7 +60,10 @@ class PrincipalHessianDirections(Unsliced, StreamingSpectral, ClassicallyTested)
     components_ : ndarray of shape (n_components_, p)
     mean_ : ndarray of shape (p,)
     eigenvalues_ : ndarray
+        For one numeric y they keep their signs, and are in the units of y.
     dimension_ : int
+    error_scale_ : float or None
+        The standard deviation of e, for one numeric y.
     """
 
     traits = Traits(
@@ -133,17 +136,14 @@ class PrincipalHessianDirections(Unsliced, StreamingSpectral, ClassicallyTested)
 
     def _candidate(self, problem: Problem) -> Candidate:
         """The sum of the squared Hessians, for e of variance 1, which tests can compare."""
-        return Candidate.from_factor(_joined(self._hessians(problem).matrices))
+        hessians, scale = self._hessians(problem), None
+        if hessians.moments.n_targets == len(hessians.matrices) == 1:
+            scale = float(1 / hessians.errors.coefficients[0, 0])
+        return Candidate.from_factor(_joined(hessians.matrices), error_scale_=scale)
 
     def _spectrum(self, problem: Problem, candidate: Candidate) -> tuple[Array, Array]:
-        factor = np.asarray(candidate.factor)
-        if (
-            not factor.any()
-            or problem.response.kind == "classes"
-            or problem.response.values.ndim > 1
-        ):
-            return candidate.spectrum
-        return leading_eigen(factor / self._hessians(problem).errors.coefficients[0, 0])
+        scale = candidate.fitted["error_scale_"]
+        return candidate.spectrum if scale is None else leading_eigen(scale * candidate.factor)
 
     def _large_sample_test(self, problem: Problem, candidate: Candidate) -> DimensionTest:
         factor = np.asarray(candidate.factor)

@@ -16,7 +16,13 @@ from suffice.methods.moments.classical import (
     squares_along,
     trailing_moments,
 )
-from suffice.methods.moments.partial import GroupedProblem, Partial, n_contrasts, refuse_groups
+from suffice.methods.moments.partial import (
+    GroupedProblem,
+    Partial,
+    has_own_covariances,
+    n_contrasts,
+    refuse_groups,
+)
 from suffice.methods.moments.second_order import SecondOrderReduction, side_by_side
 from suffice.methods.problem import Problem
 from suffice.methods.spectral import Candidate
@@ -78,7 +84,7 @@ class SlicedAverageVarianceEstimation(Partial, SecondOrderReduction, Classically
     ) -> Verdict:
         lost = lost_directions(problem, columns)
         covariance = _square_covariance(problem, lost) if test == "general" else None
-        if not isinstance(problem, GroupedProblem):
+        if not has_own_covariances(problem):
             return _verdict(problem, _gaps(problem), lost, covariance)
         statistic = df = 0.0
         for group, lost in enumerate(problem.losses(columns)):
@@ -94,7 +100,7 @@ class SlicedAverageVarianceEstimation(Partial, SecondOrderReduction, Classically
 def _gaps(problem: Problem) -> Array:
     if isinstance(problem, GroupedProblem):
         gaps = problem.group_covariances[problem.owners] - problem.slice_covariances
-        return problem.standardisers @ gaps @ problem.standardisers.mT
+        return problem.standardised(gaps)
     return problem.whitening.covariance - problem.slice_covariances
 
 
@@ -109,6 +115,14 @@ def _verdict(problem: Problem, gaps: Array, directions: Array, covariance: Array
     lengths = np.sum((directions.T @ gaps @ directions) ** 2, axis=(1, 2))
     statistic, repeats = problem.moments.counts @ lengths / 2, n_contrasts(problem)
     width = n_pairs(directions.shape[1])
+    if has_own_covariances(problem):
+        noise = problem.standardised(problem.group_covariances[problem.owners])
+        values = np.linalg.eigvalsh(directions.T @ noise @ directions)
+        first, second, fourth = (np.sum(values**power, axis=1) for power in (1, 2, 4))
+        free = (1 - 1 / np.bincount(problem.owners)[problem.owners]) / 2
+        return chi_square_mixture(
+            statistic, free @ (first**2 + second), free @ (second**2 + fourth)
+        )
     if covariance is None:
         return chi_square(statistic, repeats * width)
     total, squares = trailing_moments(covariance, width)

@@ -21,7 +21,13 @@ from suffice.methods.moments.classical import (
     feature_covariance,
     lost_directions,
 )
-from suffice.methods.moments.partial import GroupedProblem, Partial, n_contrasts, refuse_groups
+from suffice.methods.moments.partial import (
+    GroupedProblem,
+    Partial,
+    has_own_covariances,
+    n_contrasts,
+    refuse_groups,
+)
 from suffice.methods.problem import Pilot, Problem
 from suffice.methods.spectral import Candidate, DimensionTest
 from suffice.methods.streaming import StreamingSpectral
@@ -88,15 +94,15 @@ class SlicedInverseRegression(Partial, StreamingSpectral, ClassicallyTested):
 
     def _rank_test(self, problem: Problem, test: str) -> RankTest:
         candidate, n = self._candidate(problem), problem.n
-        if test == "chi-square":
+        if test == "chi-square" and not has_own_covariances(problem):
             values = candidate.spectrum[0]
             return lambda k: normal_slice_test(values, k, n, n_contrasts(problem))
         roots = np.sqrt(problem.shares)
         if isinstance(problem, GroupedProblem):
-            covariances = (
-                problem.standardisers @ problem.slice_covariances @ problem.standardisers.mT
-            )
-            roots = np.sqrt(problem.averages)
+            covariances, roots = problem.slice_covariances, np.sqrt(problem.averages)
+            if test == "chi-square":
+                covariances = problem.group_covariances[problem.owners]
+            covariances = problem.standardised(covariances)
         else:
             summarise = partial(SliceMoments.of, n_slices=len(roots), by_slice=True)
             moments = problem.rows.reduce(summarise, problem.response.codes, problem.weights)
