@@ -81,15 +81,15 @@ def confidence_intervals(
 def interval_table(uncertainty: Uncertainty, variables: list[str], level: float) -> pd.DataFrame:
     """The table that :func:`confidence_intervals` returns."""
     estimate = uncertainty.components
-    errors = uncertainty.errors @ uncertainty.problem.whitening.matrix.T
-    std_error, lower, upper = limits(uncertainty, errors, level)
+    to_raw = uncertainty.problem.whitening.matrix.T
+    std_error, lower, upper = limits(uncertainty, level)
     columns = {"estimate": estimate, "std_error": std_error, "lower": lower, "upper": upper}
     index = pd.MultiIndex.from_product(
         [range(1, len(estimate) + 1), variables], names=["component", "variable"]
     )
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
-    sine = np.sqrt(_bound(uncertainty.errors, uncertainty.basis, level))
-    distance = np.sqrt(2 * _bound(errors, estimate.T, level))
+    sine = np.sqrt(_bound(uncertainty.root, uncertainty.basis, level))
+    distance = np.sqrt(2 * _bound(uncertainty.root @ to_raw, estimate.T, level))
     table.attrs = {
         "method": uncertainty.method,
         "level": level,
@@ -123,6 +123,5 @@ def _bound(errors: Array, basis: Array, level: float) -> float:
     lengths = np.vecdot(pieces, pieces)
     if lengths.sum() < 1e-20:
         return 0.0
-    gram = pieces.T @ pieces if pieces.shape[1] < len(pieces) else pieces @ pieces.T
-    freedom = lengths.sum() ** 2 / np.sum(gram**2)
+    freedom = lengths.sum() ** 2 / np.sum((pieces @ pieces.T) ** 2)
     return float(lengths.sum() * chdtri(freedom, 1 - level) / freedom)

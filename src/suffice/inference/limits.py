@@ -12,22 +12,26 @@ from suffice.core.typing import Array
 from suffice.inference.uncertainty import Uncertainty
 
 
-def limits(uncertainty: Uncertainty, errors: Array, level: float) -> tuple[Array, Array, Array]:
-    """Standard errors and lower and upper limits, each (d, p). ``errors`` is in the units of X."""
+def limits(uncertainty: Uncertainty, level: float) -> tuple[Array, Array, Array]:
+    """Standard errors and lower and upper limits in the units of X, each (d, p)."""
     estimate, repeats = uncertainty.components, uncertainty.repeats
-    squares = errors**2
-    variance = squares.sum(axis=1)
+    to_raw = uncertainty.problem.whitening.matrix.T
+    errors = uncertainty.errors @ to_raw
+    powers = errors * errors
+    variance = np.ones(len(repeats)) @ powers
     divisor = np.where(variance > 0, variance, 1.0)
 
-    # With heavy tails the variance is uncertain, and with skewed errors it moves with the estimate.
-    fourth = np.einsum("jmk,jmk,m->jk", squares, squares, 1 / repeats) / divisor**2
+    # With skewed errors the variance moves with the estimate, and with heavy tails it is uncertain.
+    powers *= errors
+    shift = repeats**-0.5 @ powers / divisor / 3
+    powers *= errors
+    fourth = (1 / repeats) @ powers / divisor**2
     quantile = stdtrit(3 / np.clip(fourth, 1e-12, 1), (1 + level) / 2)
-    shift = np.einsum("jmk,jmk,m->jk", squares, errors, repeats**-0.5) / divisor / 3
     below = above = quantile**2 * variance
 
     if len(estimate) > 1:
-        others = uncertainty.inside * (1 - np.eye(len(estimate)))[:, None, :]
-        unturned = errors - others @ estimate
+        others = uncertainty.root @ uncertainty.basis * (1 - np.eye(len(estimate)))[:, None, :]
+        unturned = uncertainty.root @ to_raw - others @ estimate
         least = quantile**2 * np.minimum(np.einsum("jmk,jmk->jk", unturned, unturned), variance)
         extra = _turning(estimate, divisor, uncertainty.turns, level)
         below, above = np.maximum(below + extra, least)

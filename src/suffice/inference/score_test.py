@@ -44,6 +44,8 @@ class ScoreTest:
         self.centred, self.constants = centred, np.linalg.qr(constants)[0]
         slices = self.roots * (codes[:, None] == np.arange(1, codes.max() + 1))
         self.scores = _orthonormal(_residual(slices, self.constants))
+        self.leverage = np.vecdot(self.constants, self.constants)
+        self.leverage += np.vecdot(centred @ self.inverse, centred)
         self.unexplained = self._beyond_all(self.scores)
 
     def __call__(self, dropped: Array) -> tuple[float, float, float]:
@@ -51,7 +53,8 @@ class ScoreTest:
         if not own.size:
             return 0.0, 0, 1.0
         scores = self.unexplained + own @ (own.T @ self.scores)
-        pairs = [(own, _orthonormal(scores))]
+        leverage = self.leverage - np.vecdot(own, own)
+        pairs = [(own, _orthonormal(scores), leverage)]
         if self.squares_too:
             # Under heavy tails every square grows with the length of the other variables.
             others = np.vecdot(self.Z, self.Z) - np.sum((self.Z @ dropped) ** 2, axis=1)
@@ -60,18 +63,25 @@ class ScoreTest:
             square, length = np.hsplit(self._beyond_all(columns) + own @ (own.T @ columns), 2)
             length = _orthonormal(length, np.linalg.norm(columns[:, 1]))
             square = _orthonormal(_residual(square, length), np.linalg.norm(columns[:, 0]))
-            pairs.append((square, _orthonormal(_residual(scores, length))))
+            leverage = leverage + np.vecdot(length, length)
+            pairs.append((square, _orthonormal(_residual(scores, length)), leverage))
         return self._test(pairs)
 
     def _beyond_all(self, columns: Array) -> Array:
         columns = _residual(columns, self.constants)
         return columns - self.centred @ (self.inverse @ (self.centred.T @ columns))
 
-    def _test(self, pairs: list[tuple[Array, Array]]) -> tuple[float, float, float]:
+    def _test(self, pairs: list[tuple[Array, Array, Array]]) -> tuple[float, float, float]:
         """Test that the columns of each pair are uncorrelated, whatever their variances do."""
-        products = np.hstack([(a[:, :, None] * b[:, None]).reshape(len(a), -1) for a, b in pairs])
-        statistic = float(np.sum(products.sum(axis=0) ** 2))
-        pieces = products / np.sqrt(self.repeats)[:, None]
+        statistic, parts = 0.0, []
+        for first, second, leverage in pairs:
+            statistic += float(np.sum((first.T @ second) ** 2))
+            # The residuals of a row of high leverage understate its variance.
+            # The power is between what suits a constant variance (1/2) and heavy tails (1).
+            kept = np.maximum(1 - leverage / self.repeats, 0.1) ** 0.75
+            first = first / (np.sqrt(self.repeats) * kept)[:, None]
+            parts.append((first[:, :, None] * second[:, None]).reshape(len(first), -1))
+        pieces = np.hstack(parts)
         lengths = np.vecdot(pieces, pieces)
         # The mean and variance of the statistic if each row's sign were drawn at random.
         mean = lengths.sum()

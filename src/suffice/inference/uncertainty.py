@@ -51,6 +51,16 @@ class Uncertainty:
         return self.errors @ self.basis
 
     @cached_property
+    def root(self) -> Array:
+        """Errors with the same covariance in as few pieces as that takes."""
+        d, count, rank = self.errors.shape
+        if count <= d * rank:
+            return self.errors
+        blocks = self.errors.mT[:, None] @ self.errors
+        values, vectors = np.linalg.eigh(blocks.transpose(0, 2, 1, 3).reshape(d * rank, -1))
+        return (vectors * np.sqrt(np.maximum(values, 0))).reshape(d, rank, -1).mT
+
+    @cached_property
     def wander(self) -> Array:
         """For each component, the mean squared error that lies outside their span."""
         return np.maximum(_sum_of_squares(self.errors) - _sum_of_squares(self.inside), 0)

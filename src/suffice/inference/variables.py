@@ -27,7 +27,7 @@ from suffice.inference.uncertainty import (
 Terms = Mapping[str, Sequence[str | int]]
 
 # The Wald test needs components whose mean squared error, in radians, is below this.
-DETERMINED = 0.3
+_DETERMINED = 0.2
 _LEAST_FREEDOM = 8
 
 
@@ -139,7 +139,7 @@ class _Tester:
             return 0.0, 0, 1.0, "redundant"
         if uncertainty is not None:
             statistic, size, p_value, spare = wald_test(uncertainty, dropped)
-            sound = uncertainty.wander.max() <= DETERMINED and spare >= _LEAST_FREEDOM
+            sound = uncertainty.wander.max() <= _DETERMINED and spare >= _LEAST_FREEDOM
             if sound or self.test == "wald":
                 return statistic, size, p_value, "wald"
         return *self.score(dropped), "score"

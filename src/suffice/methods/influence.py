@@ -18,10 +18,11 @@ Influence = Callable[[Array, Array], Array]
 # Maps a problem, whitened rows, their slices and vectors V to the influence on M, times V.
 MatrixInfluence = Callable[[Problem, Array, Array, Array], Array]
 
-_ENOUGH_ROWS = 4000
+_FEW_ROWS = 16_000
+_ENOUGH_ROWS = 2000
 _ROWS_PER_COLUMN = 40
 _ROWS_PER_SLICE = 100
-_ROWS_AT_CUTS = 400
+_ROWS_AT_CUTS = 240
 
 
 class Linearised(NamedTuple):
@@ -82,11 +83,13 @@ def covariance_spread(problem: Problem, Z: Array, codes: Array, vectors: Array) 
     return slice_covariances(*arguments) - squared_slice_means(*arguments)
 
 
-def squared_slice_means(problem: Problem, Z: Array, codes: Array, vectors: Array) -> Array:
-    """For the square of the matrix of sliced inverse regression."""
+def squared_slice_means(
+    problem: Problem, Z: Array, codes: Array, vectors: Array, plus: float = 0.0
+) -> Array:
+    """For M^2 + ``plus`` M, with M the matrix of sliced inverse regression."""
     matrix = (problem.slice_means.T * problem.shares) @ problem.slice_means
     move = partial(slice_means, problem, Z, codes)
-    return move(matrix @ vectors) + move(vectors) @ matrix
+    return move(matrix @ vectors + plus * vectors) + move(vectors) @ matrix
 
 
 def directional(problem: Problem, Z: Array, codes: Array, vectors: Array) -> Array:
@@ -106,8 +109,9 @@ def directional(problem: Problem, Z: Array, codes: Array, vectors: Array) -> Arr
 
     trace = np.vecdot(2 * Z - means[codes], means[codes]) - np.vecdot(Z @ first, Z)
     moved += trace[:, None] * (vectors.T @ first)[:, None, :]
-    moved += np.trace(first) * slice_means(problem, Z, codes, vectors)
-    return 2 * (moved + squared_slice_means(problem, Z, codes, vectors))
+    moved += squared_slice_means(problem, Z, codes, vectors, np.trace(first))
+    moved *= 2
+    return moved
 
 
 def _squared_gaps(
@@ -119,6 +123,7 @@ def _squared_gaps(
     own = np.empty_like(Z)
     for code, gap in enumerate(gaps):
         own[codes == code] = centred[codes == code] @ gap
+    turned = (Z @ np.hstack(list(gaps))).reshape(len(Z), len(gaps), -1)
     product = np.tensordot(shares, gaps @ squares, 1)
     plain = np.tensordot(shares, gaps, 1)
 
@@ -129,12 +134,10 @@ def _squared_gaps(
 
     # Whitening again turns every C into C - (E C + C E) / 2, with E = z z' - I.
     pulled = Z @ product
-    moved -= (pulled @ vectors).T[:, :, None] * (Z / 2)
+    moved -= (Z @ ((product + plain) @ vectors / 2)).T[:, :, None] * Z
     moved -= (Z @ vectors).T[:, :, None] * (pulled / 2)
-    for share, gap in zip(shares, gaps, strict=True):
-        turned = Z @ gap
-        moved -= (share * (turned @ vectors + Z @ vectors / 2)).T[:, :, None] * turned
-        moved -= (share / 2 * turned @ vectors).T[:, :, None] * Z
+    factors = (np.tensordot(turned, vectors, 1) + (Z @ vectors / 2)[:, None, :]) * shares[:, None]
+    moved -= (factors.mT @ turned).transpose(1, 0, 2)
     return moved
 
 
@@ -175,7 +178,7 @@ def telling_rows(problem: Problem) -> tuple[Pilot, Array]:
     """
     size = max(_ENOUGH_ROWS, _ROWS_PER_COLUMN * problem.rank)
     n, response = len(problem.rows), problem.response
-    if n <= 4 * size:
+    if n <= max(_FEW_ROWS, 2 * size):
         return Pilot(problem.Z, response, problem.weights), np.ones(n)
     variances = np.diag(problem.moments.covariance)
     precisions = 1 / np.where(variances > 0, variances, np.inf)
