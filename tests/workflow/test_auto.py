@@ -62,6 +62,15 @@ def test_normal_classes_go_to_an_inverse_method():
     assert fitted.trials_["log_evidence"].max() > 0
 
 
+def test_skewed_predictors_are_not_taken_for_normal_classes():
+    draw = np.random.default_rng(7)
+    rows = draw.exponential(size=(500, 6)) - 1
+    labels = 2 * rows @ DIRECTION - 3 > draw.logistic(size=500)
+    fitted = AutoReduction(1).fit(rows, labels)
+    assert isinstance(fitted.estimator_, suffice.GaussianProcessReduction)
+    assert fitted.trials_["model"].str.contains("X is not normal").any()
+
+
 def test_summary_says_what_was_tried_and_why():
     fitted = AutoReduction().fit(X, Y)
     summary = fitted.summary()

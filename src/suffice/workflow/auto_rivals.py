@@ -16,14 +16,14 @@ from suffice.methods.forward.likelihoods import Classes
 
 # A rival must win clearly, since it assumes more.
 _HANDICAP = 3.0
-_AGREEMENT_LEVEL = 0.05
+_LEVEL = 0.002
 
 
 class Verdict(NamedTuple):
-    """A rival's log evidence less the forward fit's, and whether their directions agree."""
+    """A rival's log evidence less the forward fit's, and any reason to distrust it."""
 
     advantage: float
-    agrees: bool
+    objection: str
 
 
 def judge(solution: Solution, components: Array, *, shared_covariance: bool) -> Verdict:
@@ -37,7 +37,12 @@ def judge(solution: Solution, components: Array, *, shared_covariance: bool) -> 
     else:
         # An ordered link has no mean for each class, so the rival pays for those too.
         gain -= len(np.unique(training.codes)) * fit.model.dimension
-    return Verdict(float(gain - forward - _HANDICAP), _agrees(fit, basis))
+    objection = ""
+    if not _looks_normal(training.Z[used] @ fit.complement):
+        objection = "X is not normal"
+    elif not _agrees(fit, basis):
+        objection = "disagrees with the forward fit"
+    return Verdict(float(gain - forward - _HANDICAP), objection)
 
 
 def _normal_gain(indices: Array, codes: Array, shared_covariance: bool) -> float:
@@ -62,10 +67,20 @@ def _covariance(rows: Array) -> Array:
     return centred.T @ centred / len(rows)
 
 
+def _looks_normal(others: Array) -> bool:
+    """Tests of skewness and kurtosis, on the directions in which the classes do not differ."""
+    n, q = others.shape
+    Z = np.sqrt(n) * np.linalg.qr(others - others.mean(axis=0))[0]
+    radii = np.sum(Z**2, axis=1)
+    skewness = n * np.sum((radii @ Z / n) ** 2) / (2 * (q + 2))
+    kurtosis = n * (np.mean(radii**2) - q * (q + 2) * (n - 1) / (n + 1)) ** 2 / (8 * q * (q + 2))
+    return bool(skewness < chdtri(q, _LEVEL) and kurtosis < chdtri(1, _LEVEL))
+
+
 def _agrees(fit: Round, basis: Array) -> bool:
     """Whether a basis lies within the forward fit's confidence region (Hausman's test)."""
     left, cosines, right = np.linalg.svd(fit.model.basis.T @ basis)
     angles = np.arccos(np.minimum(cosines, 1))
     turned = fit.complement.T @ basis @ right.T / np.sinc(angles / np.pi)
     move = (turned @ left.T).T.ravel()
-    return bool(len(move) and move @ fit.information @ move < chdtri(len(move), _AGREEMENT_LEVEL))
+    return bool(len(move) and move @ fit.information @ move < chdtri(len(move), _LEVEL))

@@ -106,7 +106,7 @@ class Routes:
                 f"The model of {model} had more evidence than any forward fit, and its "
                 "directions agree with the best of those."
             )
-            model += "" if verdict.agrees else " (disagrees with the forward fit)"
+            model += f" (refused: {verdict.objection})" if verdict.objection else ""
             trials = _trial(rival, model, evidence)
             yield Candidate(
                 rival,
@@ -115,7 +115,7 @@ class Routes:
                 reason,
                 trials,
                 caught,
-                eligible=verdict.agrees,
+                eligible=not verdict.objection,
                 refines_forward=True,
             )
 
