@@ -9,7 +9,7 @@ from sklearn.base import clone
 from suffice.core.errors import InputError
 from suffice.core.parameters import check_choice, check_number, is_auto
 from suffice.core.subspace import conventional_signs
-from suffice.core.typing import Array
+from suffice.core.typing import Array, Components
 from suffice.data.sample import Sample
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits, Unweighted
@@ -46,7 +46,9 @@ class FunctionalReduction(Unweighted, LinearReduction):
     Parameters
     ----------
     estimator : linear reduction, optional
-        By default :class:`SlicedInverseRegression`. Its ``n_components`` is the number of scores.
+        By default :class:`SlicedInverseRegression`.
+    n_components : int or "auto"
+        "auto" leaves the number of scores to the estimator's own ``n_components``.
     curves : {"auto", "predictors", "response", "both"}
         Which are curves. "auto" means X, and y too if it has several columns.
     grid, response_grid : array-like, optional
@@ -80,6 +82,7 @@ class FunctionalReduction(Unweighted, LinearReduction):
         self,
         estimator: Any = None,
         *,
+        n_components: Components = "auto",
         curves: str = "auto",
         grid: Any = None,
         n_basis: Any = "auto",
@@ -87,6 +90,7 @@ class FunctionalReduction(Unweighted, LinearReduction):
         n_response_basis: Any = "auto",
     ) -> None:
         self.estimator = estimator
+        self.n_components = n_components
         self.curves = curves
         self.grid = grid
         self.n_basis = n_basis
@@ -95,7 +99,11 @@ class FunctionalReduction(Unweighted, LinearReduction):
 
     @property
     def _method(self) -> LinearReduction:
-        return SlicedInverseRegression() if self.estimator is None else check_linear(self.estimator)
+        method = SlicedInverseRegression() if self.estimator is None else self.estimator
+        method = clone(check_linear(method))
+        if not is_auto(self.n_components):
+            method.n_components = self.n_components
+        return method
 
     def _check_parameters(self) -> None:
         self._method._check_parameters()
@@ -161,7 +169,7 @@ class FunctionalReduction(Unweighted, LinearReduction):
         return choice, selection
 
     def _fit_numbers(self, features: Array, y: Any) -> Array:
-        self.estimator_ = fitted = clone(self._method).fit(features, y)
+        self.estimator_ = fitted = self._method.fit(features, y)
         vars(self).update({key: x for key, x in vars(fitted).items() if key in _FROM_ESTIMATOR})
         self.notes_ += fitted.notes_
         return fitted.components_

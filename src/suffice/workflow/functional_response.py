@@ -18,9 +18,14 @@ _SPREAD_WEIGHT = 0.3
 _LEAST_STRENGTH = 1e-6
 
 
+def normal_scores(values: Array) -> Array:
+    """Each column's ranks, on the scale of a standard normal."""
+    return ndtri((rankdata(values, axis=0) - 0.5) / len(values))
+
+
 def level_and_spread(y: Array) -> Array:
     """Two columns to predict: the normal score of y and, with less weight, its square."""
-    normal = ndtri((rankdata(y) - 0.5) / len(y))
+    normal = normal_scores(y)
     return np.column_stack([normal, _SPREAD_WEIGHT * normal**2 / np.sqrt(2)])
 
 

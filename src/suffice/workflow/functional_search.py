@@ -15,7 +15,7 @@ from suffice.data.sample import Sample
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.linear import LinearReduction
 from suffice.workflow.factors import principal_factors
-from suffice.workflow.functional_response import Pool, level_and_spread
+from suffice.workflow.functional_response import Pool, level_and_spread, normal_scores
 from suffice.workflow.validation import quick_link, simplest_near_best, trial_fit
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 30, 40)
@@ -130,7 +130,8 @@ class Search:
         assert self.response_roots is not None
         basis = principal_factors(self.y[train], self.response_roots, max(self.response_sizes), "y")
         responses = basis(self.y)
-        targets = responses * np.sqrt(basis.variances)
+        # A few extreme curves would otherwise decide every comparison.
+        targets = normal_scores(responses) * np.sqrt(basis.variances)
         count = directions_per_response(self.estimator, features.shape[1])
         pool = Pool.fit(self.estimator, count, features[train], responses[train])
         centred = features - features[train].mean(axis=0)
