@@ -12,7 +12,11 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 
 import suffice
+from suffice.inference.intervals import N_RESAMPLES, interval_table
+from suffice.inference.resampling import Resampling
 from suffice.inference.study import Study
+from suffice.inference.uncertainty import measure, weight_names
+from suffice.inference.variables import variable_table
 from suffice.registry import find
 
 P = 10
@@ -44,13 +48,16 @@ def population(estimator, law, model, n=1_000_000):
 
 def covers(estimator, truth, law, model, n, seed):
     """Coverage of active and inactive weights and of the subspace, and false rejections."""
-    X, y = simulate(law, model, n, seed)
-    table = suffice.confidence_intervals(estimator, X, y)
+    study = Study.of(estimator, *simulate(law, model, n, seed))
+    # What `confidence_intervals` and `variable_tests` do, with the error measured once for both.
+    uncertainty = measure(study, "auto", Resampling(N_RESAMPLES, random_state=seed + 1))
+    table = interval_table(uncertainty, weight_names(study), 0.95)
+    tests = variable_table(study, None, "auto", lambda: uncertainty)
     estimate, _, lower, upper = table.to_numpy().T.reshape(4, -1, P)
     truth = truth * np.sign(np.vecdot(truth, estimate))[:, None]
     inside = (lower <= truth) & (truth <= upper)
     near = suffice.subspace_distance(estimate, truth) <= table.attrs["subspace_distance"]
-    rejected = suffice.variable_tests(estimator, X, y)["p_value"].to_numpy()[2:] <= 0.05
+    rejected = tests["p_value"].to_numpy()[2:] <= 0.05
     return inside[:, :2].mean(), inside[:, 2:].mean(), near, rejected.mean()
 
 
@@ -132,10 +139,14 @@ def levels(mean):
             for n in (400, 2000):
                 sizes = (mean(rejects, method(key), law, model, n) for law in LAWS)
                 show(key, model, n, *(percent(size, 3, 7) for size in sizes))
-    for key in ("save", "dr"):
-        for model in ("noise", "square"):
-            sizes = (mean(rejects, method(key), law, model, 400) for law in LAWS)
-            show(key, model, 400, *(percent(size, 3, 7) for size in sizes))
+
+
+def other_levels(mean):
+    heading("Method", "Model", "n", *LAWS)
+    cases = [(key, "square") for key in ("save", "dr", "phd", "contour")]
+    for key, model in [("dr", "noise"), *cases, ("pir", "I"), ("cume", "I")]:
+        sizes = (mean(rejects, method(key), law, model, 400) for law in LAWS)
+        show(key, model, 400, *(percent(size, 3, 7) for size in sizes))
 
 
 def rule(mean):
@@ -166,7 +177,10 @@ def quietly(function, seed):
 
 
 def main():
-    parts = {p.__name__: p for p in (asymptotic, bootstrap, levels, rule, groups, conditions)}
+    parts = {
+        p.__name__: p
+        for p in (asymptotic, bootstrap, levels, other_levels, rule, groups, conditions)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
     parser.add_argument("--repetitions", type=int, default=1000)

@@ -68,6 +68,15 @@ def test_the_classical_statistic_is_a_sum_of_eigenvalues():
     assert list(table["df"]) == [45, 32]
 
 
+def test_a_normal_model_s_default_test_survives_skew():
+    estimator, data = (
+        suffice.LikelihoodAcquiredDirections(),
+        calibration.simulate("skewed", "noise", 400, 0, p=4),
+    )
+    assert dimension_tests(estimator, *data, "likelihood-ratio")["p_value"][0] < 0.001
+    assert dimension_tests(estimator, *data, max_dimension=0)["p_value"][0] > 0.05
+
+
 def test_two_classes_allow_one_test():
     assert list(dimension_tests(SIR(), X, y > 0).index) == [0]
 

@@ -37,9 +37,9 @@ def test_a_category_is_one_variable_however_it_is_coded(table, test):
 def test_a_family_s_terms_count_as_their_variable(table):
     frame, y = table
     tests = variable_tests(
-        suffice.ExponentialFamilyReduction(1), frame[["dose", "age", "site"]], y, n_resamples=30
+        suffice.ExponentialFamilyReduction(1), frame[["dose", "age", "site"]], y, test="score"
     )
-    assert tests["df"].to_dict() == {"dose": 1, "age": 1, "site": 3}
+    assert list(tests.index) == ["dose", "age", "site"]
     assert list(tests.index[tests["p_value"] < 0.01]) == ["dose", "site"]
 
 

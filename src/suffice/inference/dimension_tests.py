@@ -1,5 +1,6 @@
 """Tests of the dimension."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -47,7 +48,8 @@ def dimension_tests(
         "auto" is a test that holds its level without normal predictors, where the method has
         one. Spectral methods have "permutation", "large-sample" and "bura-yang"; the classical
         ones also "chi-square" and "general". Likelihood methods have "likelihood-ratio", and
-        exponential families also "wald" and "weighted".
+        exponential families also "wald" and "weighted". The normal models (PFC, LAD, CORE) also
+        have, and by default use, the tests of the spectral method with the same subspace.
     max_dimension : int, optional
         The largest d to test. By default that is one less than the most that the method can
         find, and at most 9 for the tests that resample.
@@ -75,7 +77,7 @@ def dimension_table(
     """The table that :func:`dimension_tests` returns."""
     if max_dimension is not None:
         check_number("max_dimension", max_dimension, 0, integer=True)
-    test = resolve_test(study, test)
+    study, test = resolve_test(study, test)
     if test in getattr(study.reader, "_rank_tests", ()):
         table = study.reader._test_ranks(study.sample, test).loc[:max_dimension].copy()
     else:
@@ -95,9 +97,14 @@ def dimension_table(
     return table
 
 
-def resolve_test(study: Study, test: str) -> str:
-    """Check that the method has this test, and name the one that "auto" stands for."""
+def resolve_test(study: Study, test: str) -> tuple[Study, str]:
+    """Check that the method has this test. Return who runs it, and what "auto" stands for."""
     reader, own = study.reader, tuple(getattr(study.reader, "_rank_tests", ()))
+    if hasattr(reader, "_spectral_twin") and test not in own:
+        check_choice("test", test, ("auto", *_SPECTRAL_TESTS, *own))
+        twin, settings = reader._spectral_twin(), reader.get_params()
+        twin.set_params(**{name: settings[name] for name in settings if name in vars(twin)})
+        return resolve_test(replace(study, reader=twin), test)
     spectral = isinstance(reader, SpectralReduction)
     if not own and not spectral:
         raise Unsuited(
@@ -106,10 +113,10 @@ def resolve_test(study: Study, test: str) -> str:
         )
     check_choice("test", test, ("auto", *_SPECTRAL_TESTS * spectral, *own))
     if test != "auto" or not spectral:
-        return own[0] if test == "auto" else test
+        return study, own[0] if test == "auto" else test
     large = reader._prefers_large_sample(study.problem)
     large = large and reader._large_sample_test(study.problem, reader._candidate(study.problem))
-    return "large-sample" if large else "permutation"
+    return study, "large-sample" if large else "permutation"
 
 
 def one_at_a_time(study: Study, test: str, resampling: Resampling) -> DimensionTest:

@@ -86,7 +86,11 @@ def backward_elimination(
     level = 0.05 / len(kept) if level is None else level
     # The dimension is chosen once, so that every step tests the same thing.
     dimension = study.fitted.dimension_
-    options = {"n_resamples": n_resamples, "n_jobs": n_jobs, "random_state": random_state}
+    options: dict[str, Any] = {
+        "n_resamples": n_resamples,
+        "n_jobs": n_jobs,
+        "random_state": random_state,
+    }
     options |= {"sample_weight": sample_weight, "groups": groups}
 
     steps = []
@@ -98,9 +102,9 @@ def backward_elimination(
                 cap = Study.of(step, part, study.data[1], sample_weight, groups).cap
                 step.set_params(n_components=max(min(dimension, cap), 1))
             tests = variable_tests(step, part, study.data[1], terms=kept, test=test, **options)
-            weakest = tests["p_value"].idxmax()
-            if tests.loc[weakest, "p_value"] <= level:
+            weakest = str(tests["p_value"].idxmax())
+            if tests["p_value"].max() <= level:
                 break
             steps.append(tests.loc[[weakest]])
-            del kept[str(weakest)]
+            del kept[weakest]
     return Elimination(list(kept), pd.concat([tests[:0], *steps]), tests[tests.index.isin(kept)])

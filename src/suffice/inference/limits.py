@@ -14,9 +14,12 @@ from suffice.inference.uncertainty import Uncertainty
 
 def limits(uncertainty: Uncertainty, level: float) -> tuple[Array, Array, Array]:
     """Standard errors and lower and upper limits in the units of X, each (d, p)."""
-    estimate, repeats = uncertainty.components, uncertainty.repeats
-    to_raw = uncertainty.problem.whitening.matrix.T
-    errors = uncertainty.errors @ to_raw
+    # Standardised weights keep fourth powers from overflowing.
+    scale = np.sqrt(np.diag(uncertainty.problem.moments.covariance))
+    scale = np.where(scale > 0, scale, 1.0)
+    estimate, repeats = uncertainty.components * scale, uncertainty.repeats
+    to_weights = uncertainty.problem.whitening.matrix.T * scale
+    errors = uncertainty.errors @ to_weights
     powers = errors * errors
     variance = np.ones(len(repeats)) @ powers
     divisor = np.where(variance > 0, variance, 1.0)
@@ -31,7 +34,7 @@ def limits(uncertainty: Uncertainty, level: float) -> tuple[Array, Array, Array]
 
     if len(estimate) > 1:
         others = uncertainty.root @ uncertainty.basis * (1 - np.eye(len(estimate)))[:, None, :]
-        unturned = uncertainty.root @ to_raw - others @ estimate
+        unturned = uncertainty.root @ to_weights - others @ estimate
         least = quantile**2 * np.minimum(np.einsum("jmk,jmk->jk", unturned, unturned), variance)
         extra = _turning(estimate, divisor, uncertainty.turns, level)
         below, above = np.maximum(below + extra, least)
@@ -40,7 +43,7 @@ def limits(uncertainty: Uncertainty, level: float) -> tuple[Array, Array, Array]
     growth = 1 + np.minimum(uncertainty.wander, 0.5)[:, None] / 3
     lower = np.minimum(growth * (estimate + shift - np.sqrt(below)), estimate)
     upper = np.maximum(growth * (estimate + shift + np.sqrt(above)), estimate)
-    return np.sqrt(variance), lower, upper
+    return np.sqrt(variance) / scale, lower / scale, upper / scale
 
 
 def _turning(estimate: Array, variance: Array, turns: Array, level: float) -> Array:

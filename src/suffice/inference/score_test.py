@@ -5,6 +5,7 @@ with every function of y. For methods that see symmetric links, so is that part'
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
@@ -96,7 +97,7 @@ def _residual(columns: Array, orthonormal: Array) -> Array:
     return columns - orthonormal @ (orthonormal.T @ columns)
 
 
-def _orthonormal(columns: Array, size: float | None = None) -> Array:
+def _orthonormal(columns: Array, size: Any = None) -> Array:
     """An orthonormal basis of the columns, less what is rounding error in columns of this size."""
     values, vectors = np.linalg.eigh(columns.T @ columns)
     real = values > 1e-12 * (values.max(initial=0) if size is None else size**2)

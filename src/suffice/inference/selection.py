@@ -97,7 +97,7 @@ def select_dimension(
 
     if method == "cross-validation":
         return cross_validate(study, max_dimension, n_folds, resampling)
-    if method in ("permutation", "ladle", "augmentation"):
+    if method in ("ladle", "augmentation"):
         study.require_spectral(f"method={method!r}", _INSTEAD)
     if method == "auto" and test == "auto" and not isinstance(study.reader, SpectralReduction):
         return _limited(_own_rule(study), max_dimension)
@@ -137,7 +137,7 @@ def sequential(
     most: int | None = None,
 ) -> DimensionSelection:
     """Test d = 0, 1, ... until one is not rejected, or ``most`` is reached."""
-    test = resolve_test(study, test)
+    study, test = resolve_test(study, test)
     reader, name = study.reader, f"the {test} test"
     if test in getattr(reader, "_rank_tests", ()):
         table = dimension_table(study, test, None, resampling).dropna(subset="p_value")

@@ -35,8 +35,8 @@ def quietly() -> Iterator[None]:
 
 
 def is_wrapper(estimator: Any) -> bool:
-    """Whether this runs another method, which sets its dimension, on a basis for curves."""
-    return "n_components" not in vars(estimator)
+    """Whether this runs another method, which has a dimension of its own, on a basis for curves."""
+    return "estimator" in vars(estimator)
 
 
 def refit(reader: Any, sample: Sample, n_components: Any) -> Any:
@@ -46,11 +46,9 @@ def refit(reader: Any, sample: Sample, n_components: Any) -> Any:
 
 def _blank(reader: Any, n_components: Any, n_rows: int) -> Any:
     estimator = copy(reader)
-    estimator.notes_, estimator.n_rows_ = [], n_rows
+    estimator.n_components, estimator.notes_, estimator.n_rows_ = n_components, [], n_rows
     if is_wrapper(reader):
         estimator.estimator = clone(reader._method).set_params(n_components=n_components)
-    else:
-        estimator.n_components = n_components
     return estimator
 
 

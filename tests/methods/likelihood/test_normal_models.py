@@ -36,7 +36,7 @@ def test_each_model_finds_the_differences_that_it_allows(model, columns):
     model.fit(X, y)
     assert subspace_distance(model.components_, np.eye(5)[columns]) < 0.25
     assert model.bic_ == pytest.approx(model.selection_.evidence["bic"].min())
-    p_values = suffice.dimension_tests(model, X, y)["p_value"]
+    p_values = suffice.dimension_tests(model, X, y, "likelihood-ratio")["p_value"]
     assert p_values[len(columns) - 1] < 1e-6
     assert p_values[len(columns)] > 0.01
 

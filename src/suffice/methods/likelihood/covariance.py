@@ -5,6 +5,7 @@ import numpy as np
 from suffice.core.typing import Array
 from suffice.methods.base import Traits
 from suffice.methods.likelihood.lad import SliceCovarianceModel
+from suffice.methods.moments.sir2 import SlicedInverseRegressionII
 from suffice.methods.problem import Problem
 
 
@@ -47,6 +48,8 @@ class CovarianceReduction(SliceCovarianceModel):
         several_responses=True,
         out_of_core=True,
     )
+    # It estimates the same subspace, and its tests hold without normal errors.
+    _spectral_twin = SlicedInverseRegressionII
 
     def _reference(self, problem: Problem, covariances: Array) -> Array:
         return np.tensordot(problem.shares, covariances, 1)

@@ -13,6 +13,7 @@ from suffice.methods.likelihood.normal import (
     normal_log_likelihood,
 )
 from suffice.methods.likelihood.search import nested_minima
+from suffice.methods.moments.directional import DirectionalRegression
 from suffice.methods.problem import Problem
 from suffice.objectives.log_determinants import LogDeterminants
 
@@ -107,6 +108,8 @@ class LikelihoodAcquiredDirections(SliceCovarianceModel):
         several_responses=True,
         out_of_core=True,
     )
+    # It estimates the same subspace, and its tests hold without normal errors.
+    _spectral_twin = DirectionalRegression
 
     def _reference(self, problem: Problem, covariances: Array) -> Array:
         between = problem.slice_means.T * problem.shares @ problem.slice_means

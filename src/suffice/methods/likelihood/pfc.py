@@ -19,6 +19,7 @@ from suffice.methods.likelihood.normal import (
     log_determinant,
     normal_log_likelihood,
 )
+from suffice.methods.moments.pir import ParametricInverseRegression
 from suffice.methods.problem import Problem
 
 # The least share of a variance that is left unexplained, which keeps a perfect fit finite.
@@ -65,6 +66,8 @@ class PrincipalFittedComponents(NormalReduction):
     """
 
     traits = Traits(needs=("linearity",), several_responses=True, out_of_core=True)
+    # It estimates the same subspace, and its tests hold without normal errors.
+    _spectral_twin = ParametricInverseRegression
 
     def __init__(
         self,
