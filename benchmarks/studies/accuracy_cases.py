@@ -116,6 +116,7 @@ PUBLISHED = [
 
 TUNING = [
     Case("sine", lambda e, a: sin(2 * a) + 0.3 * e(), predictors="ar5"),
+    Case("fast wave", lambda e, a: sin(np.pi * a) + 0.2 * e()),
     Case("exponential", lambda e, a: exp(a) + 0.5 * e(), predictors="skewed"),
     Case("noisy line", lambda e, a: a + e(), predictors="ar8"),
     Case("multiplicative", lambda e, a: exp(a + 0.5 * e())),

@@ -14,6 +14,7 @@ E, F = rng.normal(size=(2, 300))
 
 CASES = {
     "mean": (A * (B + 1) + 0.2 * E, 2, "normal noise on y", 0.08),
+    "oscillating": (np.cos(4 * A) + B + 0.2 * E, 2, "normal noise on y", 0.1),
     "heavy tails": (np.sin(A) + 0.2 * E / F, 1, "t(1", 0.1),
     "skewed": (A + 0.5 * E**2, 1, "skewed", 0.05),
     "variance": (A + 0.5 * np.exp(B) * E, 2, "varying scale", 0.25),

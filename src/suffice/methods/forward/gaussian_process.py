@@ -43,7 +43,8 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
     An ordered response is modelled as ``h(y) = f(B'x) + exp(g(B'x)) e``. The transformation h,
     the tails of the Student-t noise e, and whether g is constant are chosen by marginal
     likelihood. Heavily tied values get an ordered logit, and classes a softmax. The search starts
-    from SIR, DR, pHd and MAVE, and its cost is linear in the rows.
+    from SIR, DR, pHd, MAVE and a periodogram, and its cost
+    is linear in the rows.
 
     Parameters
     ----------

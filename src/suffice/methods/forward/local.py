@@ -49,7 +49,8 @@ class LocalRegression:
         """
         n, p = self.Z.shape
         rate = n ** (-1 / (2 * (max(p, 3) + 6)))
-        bandwidth = 2.34 * rate**2
+        # The published constant, 2.34, blurs links that oscillate.
+        bandwidth = 1.5 * rate**2
         fit = self.gradient_step(np.eye(p), bandwidth)
         step = self.variance_step if mave else self.gradient_step
         fits, size = [], p

@@ -11,7 +11,7 @@ from suffice.data.pilot import pilot_indices
 from suffice.methods.forward.fitting import Round, null_evidence, refine
 from suffice.methods.forward.index_model import Form, IndexModel
 from suffice.methods.forward.likelihoods import Student
-from suffice.methods.forward.starts import Starts, leading, residual_directions
+from suffice.methods.forward.starts import Starts, leading, residual_directions, strongest_wave
 from suffice.methods.forward.training import Training
 
 # The evidence that a further direction must add. Searching many starts finds some in noise.
@@ -108,6 +108,7 @@ class Search:
             for name, basis in self.starts.at(d).items()
             for law in laws
         ]
+        fresh += self._waves(below)
         screened = self._race(fresh + [model.take(self.pilot) for model in grown], _SCREENING_STEPS)
         winner = self._best_variant(self._race(_distinct(screened)[:_FINALISTS], _STEPS))
         if self.sampled:
@@ -121,6 +122,24 @@ class Search:
             flexible.moved(np.hstack([below.basis, direction]), "residuals")
             for direction in residual_directions(self.Z, below)
         ]
+
+    def _waves(self, below: IndexModel | None) -> list[IndexModel]:
+        """A start with a short length scale, if what is left to explain oscillates."""
+        shrinkage, p = self.training.shrinkages[0], self.Z.shape[1]
+        if below is None:
+            model = IndexModel.flat(self.laws[0], shrinkage, np.empty((p, 0)), "")
+        else:
+            model = below.take(self.pilot)
+        wave = strongest_wave(
+            self.pilot_Z, model.law.terms(model.location, model.log_scale).score[0]
+        )
+        if wave is None:
+            return []
+        basis = np.linalg.qr(np.column_stack([model.basis, wave]))[0]
+        start = IndexModel.flat(model.law, shrinkage, basis, "periodogram")
+        along = basis.T @ wave
+        metric = np.linalg.cholesky(0.4 * np.eye(len(along)) + 0.25 * np.outer(along, along))
+        return [replace(start, prior=replace(start.prior, metric=metric))]
 
     def _race(self, models: Iterable[IndexModel], steps: int) -> list[IndexModel]:
         fitted = _best_first(refine(self.pilot_Z, model, steps) for model in models)

@@ -8,6 +8,7 @@ from suffice.methods.forward.local import LocalFit, LocalRegression
 from suffice.methods.forward.surface import even_rows
 
 _ANCHORS = 150
+_WAVE_ROWS = 500
 _LOCAL_ROWS = 1000
 _LOCAL_COLUMNS = 50
 _LOCAL_DIMENSIONS = 3
@@ -86,3 +87,25 @@ def residual_directions(Z: Array, model: IndexModel) -> list[Array]:
             first += mixed @ mixed.T
         directions += [complement @ leading(matrix)[:, :1] for matrix in (first, second)]
     return directions
+
+
+def strongest_wave(Z: Array, residuals: Array) -> Array | None:
+    """The frequency w at which ``sum(r exp(i w'z))`` peaks, if that is high and stands out.
+
+    A link that oscillates has no low moments, and local fits in all p dimensions blur it.
+    """
+    rows = even_rows(len(Z), _WAVE_ROWS)
+    Z, residuals = Z[rows].astype(np.float32), residuals[rows] - residuals[rows].mean()
+    residuals = (residuals / (np.linalg.norm(residuals) + 1e-100)).astype(np.float32)
+    units = Z / (np.linalg.norm(Z, axis=1, keepdims=True) + np.float32(1e-9))
+    waves = np.vstack([2 * units, 3.5 * units])
+    columns = np.column_stack([residuals, residuals[:, None] * Z])
+    for survivors in (1000, 400, 200, 100, 50, 20, 20, 20, 20, 20):
+        phases = waves @ Z.T
+        sums = np.cos(phases) @ columns + np.complex64(1j) * (np.sin(phases) @ columns)
+        best = np.argsort(-np.abs(sums[:, 0]))[:survivors]
+        # Newton's step for the logarithm of a peak, whose curvature is 1 in whitened data.
+        steps = -(sums[best, 1:] / (sums[best, :1] + np.float32(1e-9))).imag
+        waves = waves[best] + steps / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1)
+    stands_out = np.abs(sums[best[0], 0]) ** 2 > 6 + 1.5 * Z.shape[1]
+    return waves[0].astype(float) if stands_out and np.linalg.norm(waves[0]) > 1.5 else None
