@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,10 @@ from suffice.core.progress import track
 from suffice.core.typing import Array, Components, Seed
 from suffice.data.sample import read_response
 from suffice.registry import find
-from suffice.workflow.compare_baselines import CLASSIFIERS, REGRESSORS, fit_baseline
-from suffice.workflow.encoding import Encoder, as_frame, is_categorical
+from suffice.workflow.compare_baselines import CLASSIFIERS, REGRESSORS, Split, run_baseline
+from suffice.workflow.encoding import Encoder, as_frame, is_categorical, is_numeric
 from suffice.workflow.predict import SufficientClassifier, SufficientRegressor
 from suffice.workflow.predict_base import Predictor, quietly
-
-# Maps a training frame and its y to a function that predicts, and the dimension used.
-_Fit = Callable[[pd.DataFrame, Array], tuple[Callable[[pd.DataFrame], Array], float]]
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,16 @@ class _Fold:
     train_y: Array
     test: pd.DataFrame
     test_y: Array
+
+    @cached_property
+    def encoded(self) -> Split:
+        encoder = Encoder.fit(self.train, declared_levels=True)
+        train, test = (encoder.transform(rows).to_numpy(float) for rows in (self.train, self.test))
+        return Split(train, self.train_y, test)
+
+
+# Gives the predictions for a fold's test rows, and the dimension used.
+_Run = Callable[[_Fold], tuple[Array, float]]
 
 
 def compare(
@@ -88,20 +95,27 @@ def compare(
     seed = random_state if isinstance(random_state, int) else seed
 
     predictor = SufficientClassifier if classes else SufficientRegressor
-    fits: dict[str, _Fit] = {
-        name: partial(_fit_method, predictor, method)
+    runs: dict[str, _Run] = {
+        name: partial(_run_method, predictor, method)
         for name, method in _named(methods, n_components, seed).items()
     }
     for name in CLASSIFIERS if classes else REGRESSORS:
-        baseline = partial(fit_baseline, name, classes, n_components, seed)
-        fits.setdefault(name, partial(_fit_encoded, baseline))
-    folds = _folds(as_frame(X), values, cv, groups, classes, seed)
+        runs.setdefault(name, partial(_run_baseline, name, classes, n_components, seed))
+    frame = _checked(as_frame(X), values)
+    splits = _splits(values, cv, groups, classes, seed)
     metric = accuracy_score if classes else r2_score
-    rows = [_score(name, fits[name], folds, metric) for name in track(fits, "Comparing", len(fits))]
-    columns = ["score", "std_error", "dimension", "seconds"]
-    table = pd.DataFrame(rows, pd.Index(list(fits), name="method"), columns)
+    results = []
+    for train, test in track(splits, "Comparing"):
+        fold = _Fold(frame.iloc[train], values[train], frame.iloc[test], values[test])
+        results += [(name, *_score(name, run, fold, metric)) for name, run in runs.items()]
+        refused = {name for name, score, *_ in results if np.isnan(score)}
+        runs = {name: run for name, run in runs.items() if name not in refused}
+    trials = pd.DataFrame(results, columns=["method", "score", "dimension", "seconds"])
+    by_method = trials.groupby("method", sort=False)
+    table = by_method.mean().mask(by_method["score"].count() < len(splits), axis=0)
+    table.insert(1, "std_error", by_method["score"].sem().where(table["score"].notna()))
     table = table.sort_values("score", ascending=False, kind="stable")
-    table.attrs = {"metric": "accuracy" if classes else "R^2", "folds": len(folds)}
+    table.attrs = {"metric": "accuracy" if classes else "R^2", "folds": len(splits)}
     return table
 
 
@@ -124,57 +138,51 @@ def _named(methods: Any, n_components: Components, seed: int) -> dict[str, Any]:
     return named
 
 
-def _folds(
-    frame: pd.DataFrame, y: Array, cv: Any, groups: Any, classes: bool, seed: int
-) -> list[_Fold]:
+def _checked(frame: pd.DataFrame, y: Array) -> pd.DataFrame:
     if len(frame) != len(y):
         raise InputError(f"X has {len(frame)} rows but y has {len(y)}.")
     if y.min() == y.max():
         raise InputError("y is constant (one class), so there is nothing to explain.")
     Encoder.fit(frame)  # a fault in X is the caller's, not one method's
     # A category that is rare enough to miss a training fold must still be scored.
-    frame = frame.astype({name: "category" for name in frame if is_categorical(frame[name])})
+    others = [name for name, kind in frame.dtypes.items() if not is_numeric(kind)]
+    categories = {name: "category" for name in others if is_categorical(frame[name])}
+    return frame.astype(categories) if categories else frame
+
+
+def _splits(y: Array, cv: Any, groups: Any, classes: bool, seed: int) -> list[tuple[Array, Array]]:
     if np.isscalar(cv):
         check_number("cv", cv, 2, len(y) // 2, integer=True)
         if groups is not None:
             raise InputError("groups needs a splitter as cv, such as GroupKFold(5).")
         cv = (StratifiedKFold if classes else KFold)(cv, shuffle=True, random_state=seed)
-    splits = check_cv(cv, y, classifier=classes).split(frame, y, groups)
-    return [_Fold(frame.iloc[train], y[train], frame.iloc[test], y[test]) for train, test in splits]
+    return list(check_cv(cv, y, classifier=classes).split(y, y, groups))
 
 
-def _score(name: str, fit: _Fit, folds: list[_Fold], metric: Callable[..., float]) -> list[float]:
-    results = []
-    for fold in folds:
-        start = time.perf_counter()
-        try:
-            with quietly():
-                predict, dimension = fit(fold.train, fold.train_y)
-                score = metric(fold.test_y, predict(fold.test))
-        except InputError as error:
-            warn(f"{name} was not scored. {error}")
-            return [np.nan] * 4
-        results.append((score, dimension, time.perf_counter() - start))
-    table = pd.DataFrame(results)
-    score, dimension, seconds = table.mean()
-    return [score, float(table.sem()[0]), dimension, seconds]
+def _score(
+    name: str, run: _Run, fold: _Fold, metric: Callable[..., float]
+) -> tuple[float, float, float]:
+    start = time.perf_counter()
+    try:
+        with quietly():
+            predictions, dimension = run(fold)
+    except InputError as error:
+        warn(f"{name} was not scored. {error}")
+        return np.nan, np.nan, np.nan
+    return metric(fold.test_y, predictions), dimension, time.perf_counter() - start
 
 
-def _fit_method(
-    predictor: type[Predictor], method: Any, frame: pd.DataFrame, y: Array
-) -> tuple[Callable[[pd.DataFrame], Array], float]:
+def _run_method(predictor: type[Predictor], method: Any, fold: _Fold) -> tuple[Array, float]:
     if not isinstance(method, Predictor) and hasattr(method, "predict"):
-        return _fit_encoded(lambda X, y: (clone(method).fit(X, y).predict, np.nan), frame, y)
+        return clone(method).fit(fold.encoded.train, fold.train_y).predict(
+            fold.encoded.test
+        ), np.nan
     model = clone(method) if isinstance(method, Predictor) else predictor(method, n_folds=None)
-    model._fit(frame, y, None, declared_levels=True)
-    return model.predict, model.reduce(frame[:1]).shape[1]
+    model._fit(fold.train, fold.train_y, None, declared_levels=True)
+    return model.predict(fold.test), len(model.link_.basis.mean)
 
 
-def _fit_encoded(
-    fit: Callable[[Array, Array], tuple[Callable[[Array], Array], float]],
-    frame: pd.DataFrame,
-    y: Array,
-) -> tuple[Callable[[pd.DataFrame], Array], float]:
-    encoder = Encoder.fit(frame, declared_levels=True)
-    predict, dimension = fit(encoder.transform(frame).to_numpy(float), y)
-    return lambda rows: predict(encoder.transform(rows).to_numpy(float)), dimension
+def _run_baseline(
+    name: str, classes: bool, n_components: Components, seed: int, fold: _Fold
+) -> tuple[Array, float]:
+    return run_baseline(name, classes, n_components, seed, fold.encoded)

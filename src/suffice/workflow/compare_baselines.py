@@ -1,7 +1,8 @@
 """scikit-learn's linear methods, tuned on the training rows, and how each shrinks OLS."""
 
 import warnings
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
@@ -22,17 +23,40 @@ CLASSIFIERS = (*REGRESSORS, "LDA")
 _MOST_COMPONENTS = 30
 
 
-def fit_baseline(
-    name: str, classes: bool, n_components: Components, seed: int, X: Array, y: Array
-) -> tuple[Callable[[Array], Array], float]:
-    """A function that predicts, and the number of components. Columns are standardised first."""
-    scaler = StandardScaler().fit(X)
-    X, labels = scaler.transform(X), np.unique(y)
-    if not X.any():
-        raise InputError("Every column of X is constant.")
+@dataclass(frozen=True)
+class Split:
+    """Encoded rows to fit and to predict."""
+
+    train: Array
+    y: Array
+    test: Array
+
+    @cached_property
+    def standardised(self) -> tuple[Array, Array]:
+        """Both sets of rows on the training rows' scale, in at most as many columns as rows.
+
+        The regressions ignore a rotation, so wide data can be turned into their row space.
+        """
+        scaler = StandardScaler().fit(self.train)
+        train, test = scaler.transform(self.train), scaler.transform(self.test)
+        if not train.any():
+            raise InputError("Every column of X is constant.")
+        if train.shape[1] <= len(train):
+            return train, test
+        values, vectors = np.linalg.eigh(train @ train.T)
+        real = values > 1e-13 * values[-1]
+        roots, vectors = np.sqrt(values[real]), vectors[:, real]
+        return vectors * roots, test @ train.T @ vectors / roots
+
+
+def run_baseline(
+    name: str, classes: bool, n_components: Components, seed: int, split: Split
+) -> tuple[Array, float]:
+    """The predictions for the test rows, and the number of components."""
+    (X, new), y, labels = split.standardised, split.y, np.unique(split.y)
     if name == "LDA":
-        lda = make_pipeline(scaler, LinearDiscriminantAnalysis().fit(X, y))
-        return lda.predict, min(len(labels) - 1, X.shape[1])
+        lda = LinearDiscriminantAnalysis().fit(split.train, y)
+        return lda.predict(split.test), min(len(labels) - 1, X.shape[1])
 
     target = (y[:, None] == labels).astype(float) if classes else y[:, None]
     dimension = np.nan
@@ -47,12 +71,8 @@ def fit_baseline(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "y residual is constant")
         model.fit(X, target)
-
-    def predict(rows: Array) -> Array:
-        fitted = model.predict(scaler.transform(rows)).reshape(len(rows), -1)
-        return labels[fitted.argmax(axis=1)] if classes else fitted[:, 0]
-
-    return predict, dimension
+    fitted = model.predict(new).reshape(len(new), -1)
+    return labels[fitted.argmax(axis=1)] if classes else fitted[:, 0], dimension
 
 
 def shrinkage_factors(X: Array, y: Array, coefficients: Array) -> Array:

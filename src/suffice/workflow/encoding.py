@@ -1,6 +1,7 @@
 """From a table of numbers, categories and gaps to the numeric matrix that reductions take."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from suffice.data.sample import is_dask
 
 MAX_LEVELS = 1000
 _FEW_LEVELS = 20
+_CELLS_AT_ONCE = 1_000_000
 # With fewer gaps than this, a column that marks them would only memorise those rows.
 _GAPS_TO_MARK = 5
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
@@ -101,9 +103,12 @@ class Encoder:
         """
         frame = as_frame(X)
         mass = np.ones(len(frame)) if weights is None else weights
+        marks = not keeps_categories
+        numeric = [is_numeric(kind) for kind in frame.dtypes]
+        learned = _learn_numbers(frame.loc[:, numeric], mass, marks)
         columns = [
-            _learn(str(name), cells, mass, declared_levels, not keeps_categories)
-            for name, cells in frame.items()
+            next(learned) if plain else _learn(frame.iloc[:, at], mass, declared_levels, marks)
+            for at, plain in enumerate(numeric)
         ]
         encoder = cls(columns, keeps_categories)
         name, count = Counter(encoder.names).most_common(1)[0]
@@ -127,7 +132,8 @@ class Encoder:
         if frame.shape[1] != len(self.columns):
             raise InputError(f"X has {frame.shape[1]} columns; expected {len(self.columns)}.")
         if self._is_plain(frame):
-            return pd.DataFrame(frame.to_numpy(), frame.index, self.names, copy=False)
+            values = frame.to_numpy(np.result_type(np.float32, *set(frame.dtypes)))
+            return pd.DataFrame(values, frame.index, self.names, copy=False)
         parts: list[Any] = []
         for position, column in enumerate(self.columns):
             cells = frame.iloc[:, position]
@@ -143,8 +149,8 @@ class Encoder:
         """Whether encoding would change nothing, which spares wide tables a loop over columns."""
         return (
             all(column.levels is None and not column.marks_gaps for column in self.columns)
-            and all(isinstance(kind, np.dtype) and kind.kind == "f" for kind in set(frame.dtypes))
-            and bool(np.isfinite(frame.to_numpy()).all())
+            and all(map(is_numeric, set(frame.dtypes)))
+            and bool(np.isfinite(frame).all(axis=None))
         )
 
 
@@ -175,6 +181,11 @@ def as_frame(X: Any) -> pd.DataFrame:
     return X
 
 
+def is_numeric(kind: Any) -> bool:
+    """Whether a column's type is one of NumPy's real types, which need no look at the cells."""
+    return isinstance(kind, np.dtype) and kind.kind in "fiub"
+
+
 def is_categorical(cells: pd.Series) -> bool:
     """Whether a column holds categories. One that is neither those nor numbers is refused."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
@@ -195,19 +206,29 @@ def is_categorical(cells: pd.Series) -> bool:
     )
 
 
-def _learn(name: str, cells: pd.Series, weights: Array, declared: bool, marks: bool) -> Column:
-    if not is_categorical(cells):
-        values = _numbers(cells, name)
-        gaps = np.isnan(values)
-        fills = [0.0] * 3
-        if not gaps.all():
-            # Observed values, so that a count stays a count and a binary column binary.
-            order = np.argsort(values)[: len(values) - gaps.sum()]
-            reached = np.cumsum(weights[order])
-            at = np.searchsorted(reached, reached[-1] * np.array([0.16, 0.5, 0.84]))
-            fills = values[order[at]].tolist()
-        return Column(name, None, fills, marks and bool(weights @ gaps >= _GAPS_TO_MARK))
+def _learn_numbers(frame: pd.DataFrame, weights: Array, marks: bool) -> Iterator[Column]:
+    """The encoding of numeric columns, many at a time."""
+    step = max(_CELLS_AT_ONCE // len(frame), 1)
+    for start in range(0, frame.shape[1], step):
+        part = frame.iloc[:, start : start + step]
+        values = part.to_numpy(float).T
+        for column in np.flatnonzero(np.isinf(values).any(axis=1)):
+            _numbers(part.iloc[:, column], part.columns[column])  # names the cell
+        order = np.argsort(values, axis=1)
+        ascending = np.take_along_axis(values, order, axis=1)
+        reached = np.cumsum(weights[order] * ~np.isnan(ascending), axis=1)
+        # Observed values, so that a count stays a count and a binary column binary.
+        at = [(reached < reached[:, -1:] * level).sum(axis=1) for level in (0.16, 0.5, 0.84)]
+        fills = np.nan_to_num(np.take_along_axis(ascending, np.transpose(at), axis=1))
+        marked = marks & (weights.sum() - reached[:, -1] > _GAPS_TO_MARK - 1e-6)
+        for name, own, mark in zip(part.columns, fills.tolist(), marked.tolist(), strict=True):
+            yield Column(name, None, own, mark)
 
+
+def _learn(cells: pd.Series, weights: Array, declared: bool, marks: bool) -> Column:
+    name = str(cells.name)
+    if not is_categorical(cells):
+        return next(_learn_numbers(pd.DataFrame({name: _numbers(cells, name)}), weights, marks))
     codes, seen = _labelled(cells)
     gaps = codes < 0
     sizes: Counter[str] = Counter()

@@ -60,6 +60,7 @@ class Predictor(BaseEstimator):
     """Base of the predictors. A subclass supplies the response, the link and its calibration."""
 
     _score_name: str
+    held_out_score_: float | None
 
     def __init__(
         self, estimator: Any = None, *, n_folds: int | None = 5, random_state: Seed = 0
@@ -185,7 +186,8 @@ class Predictor(BaseEstimator):
         return self.estimator
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Table:
-        vars(self).pop("held_out_score_", None)
+        if hasattr(self, "held_out_score_"):
+            del self.held_out_score_
         if self.n_folds is not None:
             check_number("n_folds", self.n_folds, 2, integer=True)
         if y is None:

@@ -13,7 +13,8 @@ from suffice.data.rows import ArrayRows
 from suffice.methods.kernel.sampling import column_scales
 from suffice.workflow.smooth import Smoother, fit_smoother
 
-_ROWS_TO_MODEL_NOISE = 60
+_ROWS_TO_MODEL_NOISE = 30
+_ROWS_FOR_HALF_STRENGTH = 100
 _MOST_COLUMNS_TO_MODEL_NOISE = 500
 _TAIL_FREEDOM = 4
 
@@ -49,7 +50,8 @@ class Errors:
     log_noise: Smoother
     mean: Array
     slopes: Array
-    limits: list[float]
+    limits: tuple[float, float]
+    strength: float
     unit: float
     standardised: Array
     levels: Array
@@ -59,7 +61,7 @@ class Errors:
     ) -> Array:
         """The amounts to add to the predictions for an interval with equal tails, (n, 2)."""
         logs = self.log_noise.predict(scores) + (columns - self.mean) @ self.slopes
-        noise = self.unit * np.exp(np.clip(logs, *self.limits))
+        noise = self.unit * np.exp(self.strength * np.clip(logs, *self.limits))
         sizes = np.sqrt(noise**2 * (1 + leverages) + gap_variances)
         tail = (1 - level) / 2
         lower = -_upper_quantile(-self.standardised[::-1], 1 - self.levels[::-1], tail)
@@ -87,17 +89,19 @@ def fit_errors(held: HeldOut, errors: Array) -> Errors:
         mean, slopes, left_out = _linear_part(held.columns, logs - fitted, weights, complete)
         fitted += left_out
         typical = np.exp(np.minimum(fitted, logs.max()))
-    limits = [
-        float(limit) for limit in np.quantile(fitted, [0.02, 1], method="closest_observation")
-    ]
-    noise = np.exp(np.clip(fitted, *limits))
-    unit = np.sqrt(np.average((sizes / noise)[complete] ** 2, weights=weights[complete])) + 1e-9
+    limits = float(np.sort(fitted)[len(fitted) // 50]), float(fitted.max())
+    # Few errors show patterns by chance, and intervals that followed those would be too narrow.
+    strength = float(1 / (1 + (_ROWS_FOR_HALF_STRENGTH / weights[complete].sum()) ** 2))
+    noise = np.exp(strength * np.clip(fitted, *limits))
+    unit = np.sqrt(np.average((sizes / noise)[complete] ** 2, weights=weights[complete])) + 1e-50
     standardised = errors / np.sqrt((unit * noise) ** 2 * (1 + held.leverages) + held.gap_variances)
 
     order = np.argsort(standardised)
     mass = weights[order] / weights.mean()
     levels = (np.cumsum(mass) + (1 - mass) / 2) / (len(mass) + 1)
-    return Errors(log_noise, mean, slopes, limits, float(unit), standardised[order], levels)
+    return Errors(
+        log_noise, mean, slopes, limits, strength, float(unit), standardised[order], levels
+    )
 
 
 def trust_in_means(held: HeldOut, mean: float) -> float:

@@ -1,0 +1,83 @@
+import json
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import suffice
+from suffice.datasets import make_model
+from suffice.workflow.compare_baselines import shrinkage_factors
+
+
+@pytest.mark.parametrize(("n", "p"), [(150, 5), (30, 80)])
+def test_baselines_score_as_in_scikit_learn(n, p):
+    X, y = make_model("IV", n, p, random_state=0)
+    table = suffice.compare(X, y, [], n_components=2, cv=KFold(3))
+    for name, model in {
+        "OLS": make_pipeline(StandardScaler(), LinearRegression()),
+        "PCR": make_pipeline(StandardScaler(), PCA(2), LinearRegression()),
+        "PLS": PLSRegression(2),
+    }.items():
+        assert table.loc[name, "score"] == pytest.approx(cross_val_score(model, X, y, cv=3).mean())
+
+
+def test_reductions_lead_on_a_curved_link():
+    table = suffice.compare(*make_model("IV", 150, 5, random_state=0), ["dr", "kcca"], cv=3)
+    assert set(table.index[:2]) == {"dr", "kcca"}
+
+
+def test_the_reduction_never_sees_the_rows_it_is_scored_on():
+    rng = np.random.default_rng(0)
+    table = suffice.compare(rng.normal(size=(90, 40)), rng.normal(size=90), "sir", n_components=1)
+    assert (table["score"] < 0.05).all()
+
+
+def test_classes_with_a_rare_category_and_a_method_that_refuses():
+    X, y = make_model("I", 120, 3, random_state=0)
+    frame = pd.DataFrame(X).add_prefix("v").assign(site=["rare"] + ["a", "b"] * 59 + [None])
+    methods = {"one": "sir", "two": suffice.SlicedInverseRegression(2)}
+    with pytest.warns(suffice.SufficeWarning, match="two was not scored.*at most 1"):
+        table = suffice.compare(frame, np.where(y > 0, "up", "down"), methods)
+    assert table.attrs["metric"] == "accuracy"
+    assert np.isnan(table.loc["two", "score"])
+    assert (table.loc[["one", "OLS", "PCR", "ridge", "PLS", "LDA"], "score"] > 0.8).all()
+
+
+def test_shrinkage_factors_match_the_reference(reference):
+    expected = json.loads((reference / "model_based" / "shrinkage.json").read_text())
+    variances = np.diag(expected["Sigma"])
+    draws = np.random.default_rng(0).standard_normal((50, 3))
+    X = np.linalg.qr(draws - draws.mean(axis=0))[0] * np.sqrt(50 * variances)
+    y = X @ (expected["sigma_xy"] / variances)
+    pca, on_scores = make_pipeline(PCA(2), LinearRegression()).fit(X, y)
+    slopes = {
+        "ols": LinearRegression().fit(X, y).coef_,
+        "pcr_M2": on_scores.coef_ @ pca.components_,
+        "ridge_kappa1": Ridge(alpha=50).fit(X, y).coef_,
+        **{f"pls_u{u}": PLSRegression(u, scale=False).fit(X, y).coef_ for u in (1, 2, 3)},
+    }
+    for name, slope in slopes.items():
+        factors = np.divide(expected[name], expected["ols"])
+        np.testing.assert_allclose(shrinkage_factors(X, y, slope), factors, atol=1e-9)
+
+
+def test_the_gallery_shows_what_it_says(monkeypatch):
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "show", lambda: plt.close("all"))
+    shown = runpy.run_path(Path(__file__).parents[2] / "examples" / "plot_principal_components.py")
+    scores = shown["table"]["score"]
+    assert scores["PCR"] < 0.05 < scores["OLS"] < scores["sir"]
+    ols, pcr, ridge, pls = shown["factors"].to_numpy().T
+    variances = np.linalg.eigvalsh(np.cov(shown["X"].T, bias=True))[::-1]
+    np.testing.assert_allclose([ols, pcr], [np.ones(10), np.arange(10) < 4], atol=1e-8)
+    np.testing.assert_allclose(ridge, variances / (variances + 0.5))
+    assert pls.max() > 1
