@@ -10,7 +10,7 @@ import pytest
 
 import suffice
 from suffice.analysis import fitting, stores
-from suffice.io import cells
+from suffice.io import cells, source
 
 OPTIONS = "--response y --components 2 --json --method"
 
@@ -36,7 +36,7 @@ def large(run):
 
 
 def stream(monkeypatch):
-    monkeypatch.setattr(cells, "PART_BYTES", 40_000)
+    monkeypatch.setattr(cells, "PART_BYTES", 100_000)
     monkeypatch.setattr(stores, "MEMORY_BYTES", 50_000)
     monkeypatch.setattr(fitting, "SAMPLE_ROWS", 600)
 
@@ -49,14 +49,14 @@ def assert_same_fit(streamed, whole):
 
 
 @pytest.mark.parametrize(
-    ("source", "method"), [("data.csv", "psvm"), ("data.parquet", "sir"), ("folder", "elliptical")]
+    ("path", "method"), [("data.csv", "psvm"), ("data.parquet", "sir"), ("folder", "contour")]
 )
-def test_a_stream_gives_the_result_in_memory(run, large, monkeypatch, source, method):
+def test_a_stream_gives_the_result_in_memory(run, large, monkeypatch, path, method):
     whole = run(f"fit data.csv {OPTIONS} {method} --resamples 20 --save model")
     predictions = run("predict model data.csv").out
     stream(monkeypatch)
-    assert_same_fit(run(f"fit {source} {OPTIONS} {method} --save streamed"), whole)
-    run(f"predict model {source} --output streamed.csv")
+    assert_same_fit(run(f"fit {path} {OPTIONS} {method} --save streamed"), whole)
+    run(f"predict model {path} --output streamed.csv")
     with open("whole.csv", "w") as file:
         file.write(predictions)
     pd.testing.assert_frame_equal(pd.read_csv("streamed.csv"), pd.read_csv("whole.csv"))
@@ -65,12 +65,13 @@ def test_a_stream_gives_the_result_in_memory(run, large, monkeypatch, source, me
 
 
 def test_memory_is_a_fraction_of_the_table(run, monkeypatch):
-    X, y = suffice.datasets.make_model("I", 60_000, 60, random_state=0)
-    pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet("data.parquet", row_group_size=1000)
+    X, y = suffice.datasets.make_model("I", 60_000, 40, random_state=0)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet("data.parquet", row_group_size=1500)
     stream(monkeypatch)
     monkeypatch.setattr(cells, "PART_BYTES", 400_000)
     line = "fit data.parquet --response y --method sir --components 1 --save model"
     run(line)  # so that imports are not counted
+    monkeypatch.setattr(source, "_MAX_THREADS", 2)
     for command in (line, "predict model data.parquet --output out.csv"):
         tracemalloc.start()
         run(command)

@@ -236,6 +236,13 @@ def test_identifiers_row_numbers_and_dates_are_left_out_and_named(tmp_path):
     assert list(read_table(path, "yield", predictors="n,age")) == ["n", "age", "yield"]
 
 
+@pytest.mark.parametrize("stem", ["Market", "Decile", "Route"])
+def test_numbered_labels_are_neither_dates_nor_numbers(tmp_path, stem):
+    table = CLEAN.assign(city=pd.Categorical([f"{stem} {k % 4}" for k in range(40)]))
+    path = written(tmp_path, table.to_csv(index=False, sep="\t"))
+    assert_frame_equal(read_table(path, "yield"), table)
+
+
 def test_limits(tmp_path):
     wide = ",".join(f"x{k}" for k in range(MAX_COLUMNS + 1))
     with pytest.raises(InputError, match="the limit is 100,000"):

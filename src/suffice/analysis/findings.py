@@ -18,11 +18,11 @@ _MOST_DESCRIBED = 3
 def headline(analysis: "Analysis") -> str:
     """The finding in one sentence."""
     response, reduction = analysis.account.response, analysis.reduction
-    predictors = _count(len(analysis.account.predictors), "predictor")
+    predictors = counted(len(analysis.account.predictors), "predictor")
     if not analysis.found_dependence:
         return f"No dependence of {response} on the {predictors} was found."
     count = reduction.n_components_
-    combinations = _count(count, "combination" if len(analysis.weights) == count else "function")
+    combinations = counted(count, "combination" if len(analysis.weights) == count else "function")
     if analysis.dimension_was_given:
         return f"The {predictors} were reduced to {combinations} for {response}, as asked."
     return f"{response} depends on {combinations} of the {predictors}."
@@ -33,29 +33,32 @@ def details(analysis: "Analysis") -> list[str]:
     if not analysis.found_dependence:
         return [
             f"In these {analysis.account.n_rows:,} rows, no direction stands out from what chance "
-            "would give. An effect too weak for so many rows is not ruled out."
+            "would give.",
+            "A weak effect may need more rows to show, or other predictors.",
         ]
     described = enumerate(analysis.weights[:_MOST_DESCRIBED], start=1)
-    sentences = [_component(number, table) for number, table in described]
+    tests = analysis.variable_tests
+    needed = [] if tests is None else list(tests.index[significant(tests)])
+    sentences = [_component(number, table, needed) for number, table in described]
     if analysis.has_quadratic_component:
         sentences.append("The last component measures a row's distance from the centre.")
-    if analysis.variable_tests is not None:
-        sentences.append(_variables(analysis.variable_tests))
+    if tests is not None:
+        sentences.append(_variables(tests))
     elif selected := getattr(analysis.reduction, "selected_", None):
         sentences.append(
-            f"{_count(len(selected), 'variable').capitalize()} selected: {_joined(selected)}."
+            f"{counted(len(selected), 'variable').capitalize()} selected: {_joined(selected)}."
         )
     if analysis.intervals is not None and "subspace_angle" in analysis.intervals.attrs:
         angle = max(int(np.ceil(analysis.intervals.attrs["subspace_angle"])), 1)
         sentences.append(
-            f"With 95% confidence, the directions are within {_count(angle, 'degree')} "
+            f"With 95% confidence, the directions are within {counted(angle, 'degree')} "
             "of those that unlimited data would give."
             if angle < 60
             else "At least one direction is poorly determined, so read the weights with caution."
         )
     traits = getattr(analysis.reduction, "estimator_", analysis.reduction).traits
     if not traits.sees_symmetry:
-        sentences.append("This method cannot see a symmetric effect, such as y = u^2.")
+        sentences.append("This method cannot see a symmetric effect, such as a U shape.")
     elif not traits.sees_trend:
         sentences.append("This method cannot see a linear trend.")
     return sentences
@@ -90,12 +93,13 @@ def significant(tests: pd.DataFrame) -> "pd.Series[bool]":
     return (adjusted <= LEVEL).reindex(tests.index, fill_value=False)
 
 
-def _component(number: int, table: pd.DataFrame) -> str:
+def _component(number: int, table: pd.DataFrame, needed: list[str]) -> str:
     top = largest(table, 4)
     size = top["standardised"].abs()
     clear = size >= 0.3 * size.max()
     if "lower" in top:
-        clear &= top["lower"] * top["upper"] > 0
+        # Components of like strength can mix, which widens the interval of a variable that counts.
+        clear &= (top["lower"] * top["upper"] > 0) | top.index.isin(needed)
     if not clear.any():
         return f"No single variable clearly stands out in component {number}."
     parts = [
@@ -115,12 +119,13 @@ def _variables(tests: pd.DataFrame) -> str:
         return "No one variable is clearly needed once the others are known."
     verb = "adds" if count.sum() == 1 else "add"
     return (
-        f"{_count(int(count.sum()), 'variable').capitalize()} clearly {verb} something that the "
+        f"{counted(int(count.sum()), 'variable').capitalize()} clearly {verb} something that the "
         f"others do not: {_joined(list(tests.index[count]))}."
     )
 
 
-def _count(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, as in "one row" and "12 rows"."""
     number = _NUMBERS[count] if count < len(_NUMBERS) else f"{count:,}"
     return f"{number} {noun}{'s' * (count != 1)}"
 

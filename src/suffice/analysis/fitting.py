@@ -79,10 +79,10 @@ def make_estimator(
         raise InputError(
             f"The {method} is fitted with every method. Choose the reduction, such as auto or sir."
         )
-    elif find(method).role != "reduction" and n_components != "auto":
-        estimator = find(method).load()(find("sir").load()())
     else:
         estimator = find(method).load()()
+        if n_components != "auto" and not hasattr(estimator, "n_components"):
+            estimator.set_params(estimator=find("sir").load()())
     known = estimator.get_params()
     shared = {"random_state": seed} if isinstance(method, str) else {}
     shared |= {} if n_components == "auto" else {"n_components": n_components}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from suffice.analysis.data import Data
 from suffice.analysis.display import MOST_ROWS, to_json
+from suffice.analysis.findings import counted
 from suffice.analysis.result import Result
 from suffice.core.errors import InputError
 from suffice.io.names import listing
@@ -66,17 +67,18 @@ class Forecast(Result):
             table = pd.DataFrame({"raw": raw, "standardised": raw * self.panel.std(ddof=0)})
             tables[f"Largest weights in component {number}"] = largest(table, MOST_ROWS // 4)
         title = (
-            f"{self.account.response} is forecast {model.horizon} ahead from "
-            f"{model.dimension_} combination{'s' * (model.dimension_ > 1)} "
-            f"of {model.n_features_in_:,} series."
+            f"{self.account.response} is forecast {counted(model.horizon, 'period')} ahead from "
+            f"{counted(model.dimension_, 'combination')} of {model.n_features_in_:,} series."
         )
         return Summary(title, self.account.facts() | own.facts, tables | own.tables, self.notes)
 
     def details(self) -> list[str]:
-        verdict = f"{abs(self.gain):.0%} {'less' if self.gain >= 0 else 'more'} squared error"
+        verdict = (
+            f"had {self.gain:.0%} less squared error" if self.gain >= 0.01 else "did no better"
+        )
         return [
-            f"In a backtest on the last {len(self.backtest):,} periods, the forecasts had "
-            f"{verdict} than the mean of the past."
+            f"In a backtest on the last {len(self.backtest):,} periods, the forecasts {verdict} "
+            "than the mean of the past."
         ]
 
     def as_json(self) -> str:

@@ -94,7 +94,7 @@ def _render(name: str, analysis: "Result", estimator: Any, **context: Any) -> st
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _number, "p_value": _p_value}
+    environment.filters |= {"number": _number, "p_value": _p_value, "decimals": _decimals}
     summary, settings = analysis.summary(), estimator.get_params(deep=False)
     page = environment.get_template(name).render(
         analysis=analysis,
@@ -181,7 +181,13 @@ def _draw(
 
 
 def _number(value: float, form: str = ".3g") -> str:
-    return "" if pd.isna(value) else format(value, form).replace("-", "\u2212")
+    return "" if pd.isna(value) else format(value, form).removesuffix(".").replace("-", "\u2212")
+
+
+def _decimals(weights: pd.DataFrame) -> str:
+    """The format with enough places to tell an interval's ends apart."""
+    width = (weights["upper"] - weights["lower"]).median() if "lower" in weights else 1
+    return "z.4f" if width < 0.005 else "z.3f" if width < 0.05 else "z.2f"
 
 
 def _p_value(value: float) -> str:

@@ -148,10 +148,9 @@ class Analysis(Result):
         kind = SufficientClassifier if fit.has_classes else SufficientRegressor
         if fit.has_classes and y.dtype == float:
             y = y.astype(int)
-        model = kind(fit.template, random_state=self.seed)
-        if fit.is_whole:
-            return model.fit(sample.X, y, sample.weights)
-        return model.fit_link(fit.encoder, fit.reduction, sample.X, y, sample.weights)
+        return kind(fit.template, random_state=self.seed).fit_link(
+            fit.encoder, fit.reduction, sample.X, y, sample.weights, refit=fit.is_whole
+        )
 
     @cached_property
     def comparison(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from suffice.registry import ESTIMATORS
 # The bootstrap is sized by work, never by the clock, so that a command repeats exactly.
 _SECONDS = 5
 _FEWEST_RESAMPLES = 40
+_DRAWS = 200_000_000
 # Roughly what a refit costs: its least time in seconds, and the cells of X that it does a second.
 _DIRECT, _ITERATIVE = (0.0, 3e7), (0.0, 2e6)
 _SLOWER = {
@@ -28,13 +29,18 @@ def assess_modestly(
     fit: Fit, fitted_to: tuple[Any, ...], n_resamples: int | None, seed: int
 ) -> Assessment:
     """Use theory or a one-step bootstrap if there is one, or else as many refits as are cheap."""
+    if hasattr(fit.reduction, "support_"):
+        why = "they would not be valid after selecting variables. Read each one's stability."
+        return Assessment(notes=[f"No intervals or variable tests are shown: {why}"])
     X, y, weights = fitted_to
     terms = {
         column.name: column.names for column in fit.encoder.columns if column.names != [column.name]
     }
     affordable = n_resamples or _affordable_refits(fit.reduction, *X.shape)
     refits = n_resamples is not None or (fit.is_whole and affordable >= _FEWEST_RESAMPLES)
-    one_step = n_resamples is None and getattr(fit.reduction, "replicator", None) is not None
+    if n_resamples is None and (hasattr(fit.reduction, "replicator") or not refits):
+        # A one-step replicate needs no refit, but still draws a number for every row.
+        affordable = min(max(_DRAWS // len(y), _FEWEST_RESAMPLES), N_RESAMPLES)
     try:
         found = assess(
             fit.reduction,
@@ -42,7 +48,7 @@ def assess_modestly(
             y,
             weights,
             None if fit.encoder.keeps_categories else terms,
-            n_resamples=N_RESAMPLES if one_step or not refits else affordable,
+            n_resamples=affordable,
             random_state=seed,
             refits=refits,
         )

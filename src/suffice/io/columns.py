@@ -22,7 +22,10 @@ from suffice.io.values import (
     reads_with,
 )
 
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?i:jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
+)
 _DATE = (
     rf"^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d{{4}}-(0\d|1[012]|Q\d)"
     rf"|\d\d?[ -]{_MONTH}[ -]\d+|{_MONTH}[ -](\d\d?, )?\d+|\d\d?:\d\d(:[\d.]+)?)([ T,].*)?$"

@@ -73,6 +73,7 @@ def trimmed(row: Sequence[str]) -> list[str]:
 
 def find_header(head: Sequence[Sequence[str]], wanted: Sequence[str], format: Format) -> Header:
     """The row that holds the wanted names or, failing that, the one that most looks the part."""
+    check_width(max(map(len, head), default=0), "The table")
     dropped = set(format.dropped)
     rows = {
         number: cells

@@ -197,7 +197,8 @@ def _read_regular(
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types={name: number if name in numeric else text for name in layout.names},
-                null_values=cells.MISSING,
+                # Arrow keeps a table of these for each column; rarer marks are read as text.
+                null_values=["", "NA"],
             ),
         )
     except pa.ArrowInvalid:

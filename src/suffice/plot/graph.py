@@ -56,7 +56,7 @@ def ising_graph(estimator: Any, *, ax: Axes | None = None) -> Axes:
         turn = np.degrees(np.arctan(y / x)) if len(nodes) > 20 else 0
         side = "left" if x > 0 else "right"
         look = {"ha": side, "va": "center", "rotation": turn, "rotation_mode": "anchor"}
-        ax.text(1.08 * x, 1.08 * y, short(node), **look, **LITERAL)
+        ax.text(1.12 * x, 1.14 * y, short(node), **look, **LITERAL)
     keys = [Line2D([], [], color=colour, linestyle=line) for colour, line in looks]
     legend(ax, keys, ["occur together", "occur apart"])
     ax.set(xlim=(-1.5, 1.5), ylim=(-1.35, 1.35), aspect="equal")

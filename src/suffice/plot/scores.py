@@ -113,7 +113,7 @@ def projection(
     else:
         edges, _, means = _grid(scores[:, 0], scores[:, 1], values)
         drawn = ax.pcolormesh(*edges, means, rasterized=True, **scale)
-    ax.figure.colorbar(drawn, ax=ax).set_label(_name(y), **LITERAL)
+    ax.figure.colorbar(drawn, ax=ax, extend="both").set_label(_name(y), **LITERAL)
     return ax
 
 

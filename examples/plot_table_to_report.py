@@ -1,0 +1,32 @@
+"""
+From a table to a finding
+=========================
+
+``suffice.analyze`` does what ``suffice fit`` does, for a file or a data frame. Here ten baseline
+measurements predict the progression of diabetes a year later.
+"""
+
+import matplotlib.pyplot as plt
+from sklearn.datasets import load_diabetes
+
+import suffice
+from suffice import plot
+
+table = load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": "progression"})
+analysis = suffice.analyze(table, "progression", method="psvm", categories="sex")
+print(analysis)
+
+# %%
+# ``analysis.report("report.html")`` would put these plots, and more, on one page.
+
+X, y = table.drop(columns="progression"), table["progression"]
+figure, (link, weights) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
+plot.response(analysis.model, X, y, ax=link)
+plot.weights(analysis.model, analysis.intervals, ax=weights)
+plt.show()
+
+# %%
+# The link is nearly straight, so linear models do as well on rows that were not fitted.
+
+plot.comparison(analysis.comparison)
+plt.show()
