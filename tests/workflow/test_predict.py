@@ -13,6 +13,7 @@ from suffice import SlicedInverseRegression as SIR
 from suffice.datasets import make_model
 from suffice.workflow.smooth import fit_smoother
 from suffice.workflow.smooth_classes import fit_class_smoother
+from suffice.workflow.smooth_resistant import fit_resistant_smoother
 
 pytestmark = pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
 
@@ -200,3 +201,25 @@ def test_class_probabilities_approach_the_truth(n_classes):
     codes = (rng.random((2000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
     fitted = np.exp(fit_class_smoother(u, codes, n_classes).log_probabilities(u))
     assert np.abs(fitted - truth).mean() < 0.03
+
+
+@pytest.mark.parametrize("wild", ["X", "y"])
+def test_one_wild_cell_does_not_decide_the_link(wild):
+    X, y = make_model("I", 200, 4, random_state=0)
+    if wild == "X":
+        X[5, 0] = 1000
+    else:
+        y[5] = 1000
+    fitted = SufficientRegressor(SIR(1, robust=True)).fit(X, y)
+    new = make_model("I", 500, 4, random_state=1)
+    assert fitted.score(*new) > 0.95
+    assert np.median(np.ptp(fitted.predict_interval(new.X), axis=1)) < 1.5
+
+
+def test_noisy_rows_do_not_bend_the_link():
+    errors = []
+    for u in np.random.default_rng(0).standard_normal((6, 700, 3)):
+        y = u[:200, 0] + 0.5 * np.exp(u[:200, 1]) * u[:200, 2]
+        smoother = fit_resistant_smoother(u[:200, :2], y, np.ones(200))
+        errors.append(np.mean((smoother.predict(u[200:, :2]) - u[200:, 0]) ** 2))
+    assert np.mean(errors) < 0.1

@@ -20,8 +20,9 @@ from suffice.workflow.predict_errors import (
     trust_in_means,
     trust_in_odds,
 )
-from suffice.workflow.smooth import Smoother, fit_smoother
+from suffice.workflow.smooth import Smoother
 from suffice.workflow.smooth_classes import ClassSmoother, fit_class_smoother
+from suffice.workflow.smooth_resistant import fit_resistant_smoother
 
 
 class SufficientRegressor(RegressorMixin, Predictor):
@@ -102,7 +103,7 @@ class SufficientRegressor(RegressorMixin, Predictor):
         return values[present]
 
     def _fit_smooth(self, scores: Array, y: Array, weights: Array) -> Smoother:
-        return fit_smoother(scores, y, weights)
+        return fit_resistant_smoother(scores, y, weights)
 
     def _predict_fold(
         self, reduction: Any, link: Smoother, frame: pd.DataFrame, scores: Array
@@ -186,6 +187,10 @@ class SufficientClassifier(ClassifierMixin, Predictor):
 
     def _can_be_held_out(self, y: Array) -> Array:
         return np.bincount(y)[y] > 2
+
+    def _can_be_left_out(self, y: Array, outlying: Array) -> Array:
+        # Rows that are outlying as a class are what marks that class.
+        return outlying & (np.bincount(y, outlying) < np.bincount(y) / 2)[y]
 
     def _fit_smooth(self, scores: Array, y: Array, weights: Array) -> ClassSmoother:
         return fit_class_smoother(scores, y, len(self.classes_), weights)

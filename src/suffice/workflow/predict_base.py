@@ -16,7 +16,7 @@ from suffice.core.errors import InputError, SufficeWarning, warn
 from suffice.core.parameters import check_number, generator, is_auto
 from suffice.core.progress import track
 from suffice.core.typing import Array, Seed
-from suffice.data.rows import ArrayRows
+from suffice.data.rows import ArrayRows, mask_of
 from suffice.data.sample import read_weights
 from suffice.methods.kernel.sampling import canonical_order, column_scales, merge_copies
 from suffice.methods.summary import Summary
@@ -162,6 +162,9 @@ class Predictor(BaseEstimator):
     def _can_be_held_out(self, y: Array) -> Array:
         return np.ones(len(y), dtype=bool)
 
+    def _can_be_left_out(self, y: Array, outlying: Array) -> Array:
+        return outlying
+
     def _fit(self, X: Any, y: Any, sample_weight: Any, declared_levels: bool = False) -> Self:
         table = self._read(X, y, sample_weight)
         template = self._template()
@@ -235,6 +238,11 @@ class Predictor(BaseEstimator):
         self.encoder_, self.reduction_ = encoder, reduction
         if getattr(reduction, "dimension_", 0) and is_auto(getattr(template, "n_components", 1)):
             template = clone(template).set_params(n_components=reduction.dimension_)
+        if template is not None and len(getattr(reduction, "outliers_", ())):
+            # A row too far out for the reduction would decide the link as well.
+            table = table if has_fit_parameter(reduction, "sample_weight") else table.repeated()
+            outlying = self._can_be_left_out(table.y, mask_of(reduction.outliers_, len(table.y)))
+            table = table.take(np.flatnonzero(~outlying))
         encoded = encoder.transform(table.frame)
         # From here on the data fix the order of the rows, and so the folds.
         rows = ArrayRows(as_numbers(encoded))

@@ -83,9 +83,7 @@ def fit_errors(held: HeldOut, errors: Array) -> Errors:
         logs = np.log(sizes + 0.1 * typical + 1e-3 * sizes.mean() + 1e-100)
         log_noise = fit_smoother(scores[complete], logs[complete], weights[complete], rough=True)
         # No row may help to estimate the size of its own error.
-        fitted = log_noise.predict(scores)
-        own = np.minimum(log_noise.leverage(scores) * weights * complete, 0.9)
-        fitted -= own / (1 - own) * (logs - fitted)
+        fitted = log_noise.left_out(scores, logs, weights * complete)
         mean, slopes, left_out = _linear_part(held.columns, logs - fitted, weights, complete)
         fitted += left_out
         typical = np.exp(np.minimum(fitted, logs.max()))
@@ -110,7 +108,9 @@ def trust_in_means(held: HeldOut, mean: float) -> float:
     It is the slope of y on the held-out predictions plus two standard errors, so that only a
     reduction that has plainly fitted noise is shrunk.
     """
-    predicted, observed = held.predictions - mean, held.y - mean
+    # One wild value, observed or predicted, must not decide the slope.
+    low, high = np.quantile(held.y, [0.01, 0.99], method="nearest")
+    predicted, observed = np.clip([held.predictions, held.y], low, high) - mean
     scatter = held.weights @ predicted**2
     if not scatter:
         return 1.0

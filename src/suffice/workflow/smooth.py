@@ -46,6 +46,11 @@ class Smoother:
             lambda block: (((self.basis(block) - self.centre) @ self.posterior_root) ** 2).sum(1)
         )
 
+    def left_out(self, scores: Array, y: Array, weights: Array) -> Array:
+        """For the rows that were fitted, the value at each if it had been left out."""
+        fitted, own = self.predict(scores), np.minimum(self.leverage(scores) * weights, 0.9)
+        return fitted - own / (1 - own) * (y - fitted)
+
     def std_error(self, scores: Array) -> Array:
         """The standard error of ``predict``, taking the scores as given."""
         return self.noise * np.sqrt(self.leverage(scores))

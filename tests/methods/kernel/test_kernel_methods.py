@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy.stats import spearmanr
+from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
@@ -151,3 +152,10 @@ def test_gradient_form_on_wide_data_keeps_no_matrix_for_each_row():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6
+
+
+def test_many_classes_get_the_components_that_separate_them():
+    X, y = load_digits(return_X_y=True)
+    reduction = KernelCanonicalCorrelation(response="classes")
+    fitted = suffice.SufficientClassifier(reduction, n_folds=None).fit(X[::2], y[::2])
+    assert fitted.score(X[1::2], y[1::2]) > 0.96

@@ -13,6 +13,8 @@ from suffice.methods.kernel.tuning import Tuned, overall
 
 # A score's own noise lets later ones add a little for ever, so a gain must also be material.
 _LEAST_GAIN = 0.05
+# Among many classes, a small gain can be all that separates one pair.
+_LEAST_GAIN_FOR_CLASSES = 0.003
 
 
 def dependence_test(paths: list[RidgePath], rng: np.random.Generator) -> tuple[float, float]:
@@ -38,6 +40,7 @@ def select_dimension(
     results = [dependence_test(tuned.isotropic, rng)]
     dimension = int(results[0][1] <= DEFAULT_LEVEL)
     path = tuned.path
+    least_gain = _LEAST_GAIN_FOR_CLASSES if path.sample.classes else _LEAST_GAIN
     roots = np.sqrt(path.shares)[:, None]
     errors = path.left_out_errors(features)[:, tuned.ridge_index]
     rotation = np.linalg.eigh((roots * errors).T @ (roots * errors))[1]
@@ -51,7 +54,7 @@ def select_dimension(
         # Left-out predictions share their rows, which doubles the variance of this sum.
         p_value = ndtr(-products.sum() / np.sqrt(2 * products @ products + 1e-24))
         results.append((float(gain), float(p_value)))
-        if gain < _LEAST_GAIN or p_value > DEFAULT_LEVEL:
+        if gain < least_gain or p_value > DEFAULT_LEVEL:
             break
         dimension += 1
     index = pd.RangeIndex(len(results), name="dimension")
