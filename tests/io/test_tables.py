@@ -168,6 +168,7 @@ REFUSALS = {
     "no header": ("\n".join(LINES[1:]), r"no header.*--names"),
     "short row": (CSV + "1,2\n", r"row 42 is ragged.*--drop-rows 42"),
     "long row": (CSV + "1,2,Köln,3,4\n", r"row 42 is ragged"),
+    "bare decimal commas": ("n,a,yield\n1,2,5,7\n2,3,25,8\n", r"row 2 is ragged"),
     "open quote": (CSV + '1,2,Köln,"3\n1,2,Köln,3\n', r"row 42: a quote is never closed"),
     "units": ("\n".join([LINES[0], "years,EUR,,t", *LINES[1:]]), r"row 2.*--drop-rows"),
     "totals": (CSV + "1,2,Total,3\n", r"totals.*--drop-rows 42"),
@@ -241,6 +242,15 @@ def test_numbered_labels_are_neither_dates_nor_numbers(tmp_path, stem):
     table = CLEAN.assign(city=pd.Categorical([f"{stem} {k % 4}" for k in range(40)]))
     path = written(tmp_path, table.to_csv(index=False, sep="\t"))
     assert_frame_equal(read_table(path, "yield"), table)
+
+
+def test_an_unnamed_last_column_shifts_nothing(tmp_path):
+    table = CLEAN.assign(**{" ": "checked"}).rename_axis("n").reset_index()
+    table.to_excel(tmp_path / "book.xlsx", index=False)
+    table.to_csv(tmp_path / "table.tsv", index=False, sep="\t")
+    assert_frame_equal(read_table(tmp_path / "book.xlsx", "yield"), CLEAN)
+    with pytest.raises(InputError, match="row 2 is ragged"):
+        read_table(tmp_path / "table.tsv", "yield")
 
 
 def test_limits(tmp_path):

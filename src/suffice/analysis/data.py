@@ -128,7 +128,7 @@ def open_data(
             str(outcome.columns[-1]),
             predictors,
             list(levels),
-            selection.weights and selection.weights.name,
+            selection.weights.name if selection.weights else None,
             selection.left_out,
             len(outcome),
             sum(tally["dropped"] for tally in tallies),
@@ -155,7 +155,7 @@ def _usable_rows(selection: Selection, impute: bool, part: Part) -> pd.DataFrame
         keep &= weights.to_numpy() > 0
     counts = zip(frame.columns, gaps.sum(axis=0).tolist(), strict=True) if gaps.any() else ()
     tally = {"dropped": int((~keep).sum()), "gaps": +Counter(dict(counts))}
-    frame = frame if keep.all() else frame[keep].copy()
+    frame = frame if keep.all() else frame.take(np.flatnonzero(keep))
     for column in selection.columns:
         if column.kind == "label":
             frame[column.name] = frame[column.name].cat.remove_unused_categories()

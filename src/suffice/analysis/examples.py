@@ -18,7 +18,7 @@ def load_example(name: str) -> tuple[pd.DataFrame, str]:
     bundle = getattr(datasets, f"load_{name}")(as_frame=True, **options)
     y = bundle.target
     if "target_names" in bundle:
-        y = pd.Categorical.from_codes(y, list(map(str, bundle.target_names)))
+        y = pd.Categorical(bundle.target_names.astype(str)[y])
     table = bundle.data.assign(**{_RESPONSES[name]: y})
     table.attrs["name"] = f"scikit-learn's {name} data"
     return table, _RESPONSES[name]

@@ -21,11 +21,13 @@ def headline(analysis: "Analysis") -> str:
     predictors = counted(len(analysis.account.predictors), "predictor")
     if not analysis.found_dependence:
         return f"No dependence of {response} on the {predictors} was found."
-    count = reduction.n_components_
-    combinations = counted(count, "combination" if len(analysis.weights) == count else "function")
+    count = len(analysis.weights) or reduction.dimension_
+    found = counted(count, "combination" if analysis.weights else "nonlinear function")
     if analysis.dimension_was_given:
-        return f"The {predictors} were reduced to {combinations} for {response}, as asked."
-    return f"{response} depends on {combinations} of the {predictors}."
+        return f"The {predictors} were reduced to {found} for {response}, as asked."
+    if not count:
+        return f"No combination of the {predictors} was found to matter for {response}."
+    return f"{response} depends on {found} of the {predictors}."
 
 
 def details(analysis: "Analysis") -> list[str]:
@@ -41,7 +43,9 @@ def details(analysis: "Analysis") -> list[str]:
     needed = [] if tests is None else list(tests.index[significant(tests)])
     sentences = [_component(number, table, needed) for number, table in described]
     if analysis.has_quadratic_component:
-        sentences.append("The last component measures a row's distance from the centre.")
+        sentences.append(
+            "A last component, a row's distance from the centre, is kept whether or not it matters."
+        )
     if tests is not None:
         sentences.append(_variables(tests))
     elif selected := getattr(analysis.reduction, "selected_", None):

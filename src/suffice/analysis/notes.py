@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from suffice.analysis.data import Data
@@ -44,7 +45,9 @@ def doubts_about_data(data: Data, has_classes: bool) -> list[str]:
             f"{next(iter(account.gaps))}. To keep more, leave a column out with --exclude, "
             "or fill predictors with --impute."
         )
-    dtypes = data.levels | ({} if y.dtype == float else {account.response: y.dtype})
+    dtypes = dict(data.levels)
+    if isinstance(y.dtype, pd.CategoricalDtype):
+        dtypes[account.response] = y.dtype
     for name, dtype in dtypes.items():
         first: dict[str, str] = {}
         for label in dtype.categories:

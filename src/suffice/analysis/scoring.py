@@ -108,9 +108,9 @@ def _score_part(
         if needed.levels is not None:
             frame[needed.name] = _known_levels(frame[needed.name], needed.levels, file)
     strict = [not needed.allows_gaps for needed in inputs]
-    usable = ~frame.isna().to_numpy()[:, strict].any(axis=1)
+    usable = np.flatnonzero(~frame.isna().to_numpy()[:, strict].any(axis=1))
     # With no row to score, a made-up one still gives the names of the results.
-    rows = frame[usable] if usable.any() else _placeholder(inputs)
+    rows = frame.iloc[usable] if len(usable) else _placeholder(inputs)
     results = scorer(rows).set_axis(rows.index).reindex(frame.index)
     kept = part.text(keep).set_axis(frame.index) if keep else None
     return pd.concat([kept, results], axis=1).reset_index(drop=True)

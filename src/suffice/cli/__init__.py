@@ -22,8 +22,10 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for order, command in enumerate((fit, compare, transform, predict)):
-    app.command(command, sort_key=order)
+app.command(fit, sort_key=1)
+app.command(compare, sort_key=2)
+app.command(transform, sort_key=3)
+app.command(predict, sort_key=4)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

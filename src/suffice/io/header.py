@@ -71,8 +71,13 @@ def trimmed(row: Sequence[str]) -> list[str]:
     return list(row[:end])
 
 
-def find_header(head: Sequence[Sequence[str]], wanted: Sequence[str], format: Format) -> Header:
-    """The row that holds the wanted names or, failing that, the one that most looks the part."""
+def find_header(
+    head: Sequence[Sequence[str]], wanted: Sequence[str], format: Format, row_names: bool = False
+) -> Header:
+    """The row that holds the wanted names or, failing that, the one that most looks the part.
+
+    ``row_names`` allows a header that is one cell short, as R's ``write.table`` leaves it.
+    """
     check_width(max(map(len, head), default=0), "The table")
     dropped = set(format.dropped)
     rows = {
@@ -92,7 +97,7 @@ def find_header(head: Sequence[Sequence[str]], wanted: Sequence[str], format: Fo
     number = max(holders or _rows_down_to_the_table(rows, width), key=lambda n: _words(rows[n]))
     cells = rows[number]
     body = [row for below, row in rows.items() if below > number]
-    if width == len(cells) + 1 and _starts_with_row_names(body):
+    if row_names and width == len(head[number - 1]) + 1 and _starts_with_row_names(body):
         cells = ["", *cells]
     fitting = [n for n in rows if n > number and len(rows[n]) <= len(cells) <= len(head[n - 1])]
     numerals = [_numerals(row) for row in body[:3]]
@@ -140,7 +145,6 @@ def _rows_down_to_the_table(rows: dict[int, list[str]], width: int) -> list[int]
 
 
 def _starts_with_row_names(body: Sequence[Sequence[str]]) -> bool:
-    """Whether the first column is the one that R's ``write.table`` leaves out of the header."""
     first = [row[0] for row in body]
     if all(cell.isdecimal() for cell in first):
         return all(int(a) < int(b) for a, b in pairwise(first))

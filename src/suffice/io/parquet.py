@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,16 +27,17 @@ def open_parquet(path: Path, wanted: Sequence[str], format: Format) -> Grid:
     names = checked_names(["" if n.startswith("__index_level_") else n for n in stored], path.name)
     target = max(cells.PART_BYTES // (8 * len(names)), cells.PART_ROWS)
     # Reaching a piece of a row group decodes all before it, so pieces are few and large.
-    longest = 8 * target
+    longest, sample = 8 * target, max(target // 8, cells.PART_ROWS)
     parts: list[Callable[[Collection[str]], Cells]] = []
     groups, n_rows, first_row = [], 0, 1
     for group in range(metadata.num_row_groups):
         groups.append(group)
         n_rows += metadata.row_group(group).num_rows
         if n_rows >= target or group == metadata.num_row_groups - 1:
-            for start in range(0, n_rows, longest):
-                rows = range(start, min(start + longest, n_rows))
-                parts.append(partial(_read, path, names, groups, rows, first_row))
+            # The first part is short, because it is read twice: once to judge the columns.
+            starts = {*range(0, n_rows, longest), n_rows if parts else min(sample, n_rows), n_rows}
+            for start, stop in pairwise(sorted(starts)):
+                parts.append(partial(_read, path, names, groups, range(start, stop), first_row))
             groups, n_rows, first_row = [], 0, first_row + n_rows
     return Grid(names, parts)
 

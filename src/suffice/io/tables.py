@@ -58,7 +58,7 @@ def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Parts one above the other, each categorical column with the levels of them all."""
     levels = {
         name: pd.CategoricalDtype(sorted({x for f in frames for x in f[name].cat.categories}))
-        for name in frames[0].select_dtypes("category")
+        for name in frames[0].select_dtypes("category").columns
     }
     return pd.concat([with_levels(frame, levels) for frame in frames], ignore_index=True)
 

@@ -62,8 +62,10 @@ def _head(path: Path, encoding: str | None) -> str:
     """The first lines: many short ones, or a few of a wide file."""
     start, stop, _ = next(_spans(path, encoding, _HEAD_BYTES, _HEAD_LINES))
     head = _utf8(path, encoding, start, stop).decode()
-    if re.match(r"[^\r\n]*\0\0", head):
-        raise InputError(f"{path.name} is not a table in text, Excel or Parquet form.")
+    if re.match(r"[^\r\n]*\0.?\0", head):
+        raise InputError(
+            f"{path.name} is not a table in text, Excel or Parquet form, or it needs --encoding."
+        )
     return head
 
 
@@ -79,7 +81,11 @@ def _delimiters(head: str, format: Format) -> list[str]:
 
 
 def _header(head: str, delimiter: str, wanted: Sequence[str], format: Format) -> Header:
-    header = find_header(list(islice(_records(head, delimiter), HEAD_ROWS)), wanted, format)
+    # One cell too many may be a decimal comma, or a tab before an unnamed column, instead.
+    doubtful = delimiter == "," or (delimiter == _SPACE and "\t" in head)
+    row_names = not doubtful or head.rstrip().rpartition("\n")[2].startswith('"')
+    rows = list(islice(_records(head, delimiter), HEAD_ROWS))
+    header = find_header(rows, wanted, format, row_names)
     # Spaces also stand inside cells, so they are the delimiter only by a clear margin.
     doubt = 2 if delimiter == _SPACE else 1
     return replace(header, numeric_share=header.numeric_share / doubt)

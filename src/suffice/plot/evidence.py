@@ -63,12 +63,15 @@ def dimension(
 def _eigenvalues(ax: Axes, values: Any, evidence: pd.DataFrame, chosen: int) -> None:
     numbers = np.arange(1, len(values) + 1)
     bars = ax.bar(numbers, values, 0.7, color=[BLUE if k <= chosen else GREY for k in numbers])
-    p_values = evidence["p_value"].reindex(numbers - 1) if len(evidence) else []
-    labels = ["" if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.2g}" for p in p_values]
-    if labels:
+    if len(evidence):
+        labels = [_p_value(p) for p in evidence["p_value"].reindex(numbers - 1)]
         ax.bar_label(bars, labels, padding=3, fontsize="x-small", color=INK)
     ax.margins(y=0.1)
     ax.set(xlabel="Component", ylabel="Eigenvalue")
+
+
+def _p_value(p: float) -> str:
+    return "" if np.isnan(p) else "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
 def _criterion(ax: Axes, selection: DimensionSelection) -> None:

@@ -43,7 +43,8 @@ def ising_graph(estimator: Any, *, ax: Axes | None = None) -> Axes:
     points = np.column_stack([np.cos(angles), np.sin(angles)])
     place = dict(zip(nodes, points, strict=True))
 
-    ax, looks = axes(ax, height=5), [(BLUE, "solid"), (RED, "dashed")]
+    ax = axes(ax, height=5)
+    looks: list[tuple[str, Any]] = [(BLUE, "solid"), (RED, "dashed")]
     widths = 0.6 + 3.4 * edges["variation"] / (edges["variation"].max() or 1)
     for together, (colour, line) in zip((True, False), looks, strict=True):
         own = (edges["interaction"] >= 0) == together
@@ -51,11 +52,16 @@ def ising_graph(estimator: Any, *, ax: Axes | None = None) -> Axes:
         lines = LineCollection(segments, linewidths=widths[own].tolist() or 1)
         lines.set(color=colour, linestyle=line, alpha=0.7)
         ax.add_collection(lines)
-    ax.scatter(*points.T, s=60, color=INK, zorder=3)
+    ax.scatter(points[:, 0], points[:, 1], s=60, color=INK, zorder=3)
     for node, (x, y) in place.items():
         turn = np.degrees(np.arctan(y / x)) if len(nodes) > 20 else 0
         side = "left" if x > 0 else "right"
-        look = {"ha": side, "va": "center", "rotation": turn, "rotation_mode": "anchor"}
+        look: dict[str, Any] = {
+            "ha": side,
+            "va": "center",
+            "rotation": turn,
+            "rotation_mode": "anchor",
+        }
         ax.text(1.12 * x, 1.14 * y, short(node), **look, **LITERAL)
     keys = [Line2D([], [], color=colour, linestyle=line) for colour, line in looks]
     legend(ax, keys, ["occur together", "occur apart"])

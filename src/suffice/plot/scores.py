@@ -67,8 +67,9 @@ def response(estimator: Any, X: Any, y: Any, component: int = 1, *, ax: Axes | N
         mesh = ax.pcolormesh(*edges, counts, cmap=_DENSITY, norm=LogNorm(), rasterized=True)
         ax.figure.colorbar(mesh, ax=ax, label="Rows")
     some = _some(len(x), _MOST_SMOOTHED)
-    along = np.linspace(*np.quantile(x[some], [0.002, 0.998]), 200)
-    if along[0] < along[-1]:
+    low, high = np.quantile(x[some], [0.002, 0.998])
+    if low < high:
+        along = np.linspace(low, high, 200)
         curve = fit_smoother(scores[some], values[some]).predict(along[:, None])
         ax.plot(along, curve, color=RED, linewidth=2)
     return ax
@@ -109,7 +110,8 @@ def projection(
     )
     drawn: Any
     if len(values) <= _MOST_POINTS:
-        drawn = ax.scatter(*scores.T, c=values, **scale, **_dots(len(values)) | {"alpha": 0.9})
+        scale |= _dots(len(values)) | {"alpha": 0.9}
+        drawn = ax.scatter(scores[:, 0], scores[:, 1], c=values, **scale)
     else:
         edges, _, means = _grid(scores[:, 0], scores[:, 1], values)
         drawn = ax.pcolormesh(*edges, means, rasterized=True, **scale)
