@@ -50,6 +50,19 @@ def accuracy(repetitions):
                 yield name, key, suffice.subspace_distance(found, sample.components)
 
 
+def square(repetitions):
+    """SIR on y = (x0 + x1 + 3)^2 + 0.5 e, in percent; n = 200, p = 10."""
+    for seed in range(repetitions):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((2, 200, 10))
+        y = (X[..., 0] + X[..., 1] + 3) ** 2 + 0.5 * rng.standard_normal((2, 200))
+        model = suffice.SlicedInverseRegression().fit(X[0], y[0])
+        old, new = (model.transform(rows)[:, 0] for rows in X)
+        errors = y[1] - np.polyval(np.polyfit(old, y[0], 2), new)
+        yield "SIR", "d = 1", 100 * (model.dimension_ == 1)
+        yield "SIR", "R^2 on new rows", 100 * (1 - np.mean(errors**2) / y[1].var())
+
+
 def levels(repetitions, n=2000, p=10):
     """Percent of true nulls that the large-sample test rejects at 5%; n = 2,000, p = 10.
 
@@ -150,7 +163,8 @@ def streams(repetitions):
 
 def main():
     studies = {
-        study.__name__: study for study in (accuracy, levels, wide, noise, partial, search, streams)
+        study.__name__: study
+        for study in (accuracy, square, levels, wide, noise, partial, search, streams)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
