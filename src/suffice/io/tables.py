@@ -1,11 +1,13 @@
 """Reading a whole table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from suffice.io.columns import Column
 from suffice.io.options import split_options
 from suffice.io.roles import check_levels, select
 from suffice.io.source import Part, PathName, open_source, read_ahead
@@ -41,17 +43,29 @@ def read_table(path: PathName, response: str | None = None, **options: Any) -> p
     roles, format = split_options(options)
     source = open_source(path, [] if response is None else [response], format)
     selection = select(source, response, roles)
-    frames = []
-    for frame in read_ahead(partial(Part.read, columns=selection.columns), source.parts):
-        frames.append(frame)
-        for column in selection.columns if response is not None else ():
-            if column.kind == "label":
-                check_levels(column.name, frame[column.name].cat.categories)
-    table = stack(frames)
+    frames = read_ahead(partial(Part.read, columns=selection.columns), source.parts)
+    table = _gather(frames, selection.columns, limit_levels=response is not None)
     if selection.response is not None and table[selection.response.name].hasnans:
         table = table.dropna(subset=selection.response.name, ignore_index=True)
     table.attrs = {"left_out": selection.left_out}
     return table
+
+
+def _gather(
+    frames: Iterable[pd.DataFrame], columns: Sequence[Column], limit_levels: bool
+) -> pd.DataFrame:
+    """Like `stack`, but the numbers grow in place, so that the table is never held twice."""
+    is_label = np.array([column.kind == "label" for column in columns], dtype=bool)
+    names = pd.Index([column.name for column in columns])
+    numbers, labels = np.empty((0, (~is_label).sum())), []
+    for frame in frames:
+        numbers.resize((len(numbers) + len(frame), numbers.shape[1]), refcheck=False)
+        numbers[len(numbers) - len(frame) :] = frame.iloc[:, ~is_label]
+        labels.append(frame.iloc[:, is_label].copy())
+        for name in names[is_label] if limit_levels else ():
+            check_levels(name, frame[name].cat.categories)
+    table = pd.DataFrame(numbers, columns=names[~is_label], copy=False)
+    return pd.concat([table, stack(labels)], axis=1)[names] if is_label.any() else table
 
 
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
