@@ -78,6 +78,9 @@ class FunctionalReduction(Unweighted, LinearReduction):
     traits = Traits(unit_free=False, redundancy_free=False, several_responses=True)
     _finds_bad_cells = False
 
+    estimator_: LinearReduction | None
+    response_: Any
+
     def __init__(
         self,
         estimator: Any = None,
@@ -170,7 +173,7 @@ class FunctionalReduction(Unweighted, LinearReduction):
 
     def _fit_numbers(self, features: Array, y: Any) -> Array:
         self.estimator_ = fitted = self._method.fit(features, y)
-        vars(self).update({key: x for key, x in vars(fitted).items() if key in _FROM_ESTIMATOR})
+        self.__dict__.update({key: x for key, x in vars(fitted).items() if key in _FROM_ESTIMATOR})
         self.notes_ += fitted.notes_
         return fitted.components_
 

@@ -129,7 +129,7 @@ class SparseReduction(LinearReduction):
         if isinstance(chosen, DimensionSelection) and not chosen.dimension:
             # Selecting a column was itself a stricter test against a dimension of 0.
             chosen = replace(chosen, dimension=1)
-        vars(self).update({key: x for key, x in vars(refitter).items() if key.endswith("_")})
+        self.__dict__.update({key: x for key, x in vars(refitter).items() if key.endswith("_")})
         self._record_slices(problem)
         self._set_components(problem, basis[:, : self._set_dimension(chosen)])
         self.components_ = self._widen(self.components_)
