@@ -1,6 +1,7 @@
-"""Sizes of the exponential-family rank tests, and the gain from t errors under heavy tails."""
+"""A large sparse Ising model, the sizes of the rank tests, and t errors under heavy tails."""
 
 import argparse
+import resource
 import warnings
 from itertools import product
 
@@ -81,17 +82,38 @@ def heavy_tail_table(repetitions):
     return table.groupby("method").mean().round(2)
 
 
+def sparse_chain(n=5000, p=100):
+    """A chain of columns, drawn by Gibbs sampling; five edges and four main effects move with y."""
+    rng, nodes = np.random.default_rng(0), np.arange(p + 1)[:, None]
+    y, X = rng.standard_normal(n), np.zeros((p + 2, n))
+    links = np.where(nodes % 3 == 1, -1, 1) + y * ((nodes < 10) & (nodes % 2 == 1))
+    for _, j in product(range(30), range(1, p + 1)):
+        logit = -0.3 + 0.5 * y * (j <= 4) + links[j - 1] * X[j - 1] + links[j] * X[j + 1]
+        X[j] = rng.random(n) < expit(logit)
+    fitted = ExponentialFamilyReduction(family="ising-sparse").fit(X[1:-1].T, y)
+    found = set(fitted.graph_["first"] + ":" + fitted.graph_["second"])
+    true = {f"x{j}:x{j + 1}" for j in range(p - 1)}
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts kilobytes
+    return (
+        f"{len(found & true)} of {len(true)} edges found, and {len(found - true)} false ones; "
+        f"dimension {fitted.dimension_}; peak memory of the process {peak:.0f} MB"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["sparse", "sizes", "tails"])
     parser.add_argument("--repetitions", type=int, default=500)
-    repetitions = parser.parse_args().repetitions
+    options = parser.parse_args()
     warnings.simplefilter("ignore", suffice.SufficeWarning)
-    print(
-        f"Rejections of a true rank at 5%, and correct dimensions, in %\n{size_table(repetitions)}"
-    )
-    print(
-        f"\nErrors from a t with 3 degrees of freedom\n{heavy_tail_table(max(repetitions // 5, 1))}"
-    )
+    if options.only in (None, "sparse"):
+        print(f"\nA sparse Ising model, 5,000 x 100\n{sparse_chain()}")
+    if options.only in (None, "sizes"):
+        print("\nRejections of a true rank at 5%, and correct dimensions, in %")
+        print(size_table(options.repetitions))
+    if options.only in (None, "tails"):
+        print("\nErrors from a t with 3 degrees of freedom")
+        print(heavy_tail_table(max(options.repetitions // 5, 1)))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ _SETTLED = 1e-2
 # Near a finite maximum steps shrink quadratically; this many flat steps mean there is none.
 _FLAT_STEPS = 4
 _HALVINGS = 40
+_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class StepSizes(NamedTuple):
     resolution: Array
     trusted: Array
     probes: Array
+
+    def is_negligible(self, point: Array, step: Array) -> bool:
+        """Whether a step is below the resolution, or is rounding in a very large coefficient."""
+        allowed = self.resolution + _ROUNDING * np.abs(point).max(axis=1)
+        return bool((np.abs(step).max(axis=1) < allowed).all())
 
     def damping(self, point: Array, gradient: Array) -> Array:
         """Curvature to add to each row, so that one wild row need not shorten the whole step."""
@@ -107,7 +113,7 @@ def maximise_at_rank(
         if not turning and step.decrement < _SETTLED and 0 < rank < len(frame) - 1:
             turning = True
         elif step.decrement < _DECREMENT:
-            if (np.abs(moved - point).max(axis=1) < sizes.resolution).all():
+            if sizes.is_negligible(point, moved - point):
                 return RankFit(moved, value, iteration, "converged")
             flat_steps += 1
             if flat_steps == _FLAT_STEPS:

@@ -91,10 +91,12 @@ def test_tests_do_not_choose_the_dimension_when_rows_are_few():
     assert (fitted.dimension_, fitted.selection_.method) == (0, "composite BIC")
 
 
-def test_dependence_that_bic_misses_is_pointed_out():
-    with pytest.warns(SufficeWarning) as caught:
-        assert fit("ising", *paired(2), n_components="auto").dimension_ == 0
-    assert "AIC, unlike BIC" in str(caught[-1].message)
+def test_plain_dependence_is_not_denied_because_terms_are_many():
+    fitted = fit("ising", *paired(2), n_components="auto")
+    assert fitted.selection_.evidence["bic"].argmin() == 0
+    assert (fitted.dimension_, fitted.selection_.method) == (1, "AIC")
+    with pytest.warns(SufficeWarning, match="No dependence"):
+        fit("ising", *paired(2, strength=0), n_components="auto")
 
 
 def test_a_sparse_graph_is_cross_validated():

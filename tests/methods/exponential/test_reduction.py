@@ -267,9 +267,10 @@ def test_rare_classes_and_rare_columns_do_not_derail_the_solver():
     assert_allclose(fitted.coefficients_.loc["x15"].iloc[1:], np.log(means[1:] / means[0]))
 
 
-def test_a_nearly_exact_column_converges():
+@pytest.mark.parametrize("noise", [1e-3, 1e-4])
+def test_a_nearly_exact_column_converges(noise):
     X, y = mixed_frame()
-    X["height"] = y + 1e-3 * np.random.default_rng(10).standard_normal(len(y))
+    X["height"] = y + noise * np.random.default_rng(10).standard_normal(len(y))
     scores = ExponentialFamilyReduction(1).fit_transform(X, y)
     assert abs(np.corrcoef(scores[:, 0], y)[0, 1]) > 0.9999
 

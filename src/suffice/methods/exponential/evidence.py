@@ -17,6 +17,8 @@ _TESTS = ["statistic", "df", "p_value"]
 _STEPS_TO_INFINITY = 300
 # The bias of a test statistic, in standard deviations, up to which a test may choose d.
 _SAFE_BIAS = 0.5
+# A chi-square passes twice its degrees of freedom by this much in at most 0.13% of samples.
+_CLEAR_AIC_GAIN = 10
 
 
 class Evidence:
@@ -89,7 +91,11 @@ class Evidence:
                 results.__getitem__, len(results), "weighted chi-square tests"
             )
         chosen = select_by_likelihood(self.table(prune=True))
-        method = "composite BIC" if self.model.pseudo else chosen.method
+        # With many terms BIC misses even plain dependence, and must not be left to deny it.
+        aic = chosen.evidence["aic"]
+        if chosen.dimension == 0 and aic.iloc[0] - aic.min() > _CLEAR_AIC_GAIN:
+            chosen = select_by_likelihood(self.table(), "aic")
+        method = f"composite {chosen.method}" if self.model.pseudo else chosen.method
         return DimensionSelection(chosen.dimension, method, chosen.evidence)
 
     @cached_property

@@ -26,7 +26,6 @@ from suffice.methods.summary import Summary
 from suffice.objectives.families import Categorical, Multinomial, Poisson
 
 _FEW_VALUES = 10
-_CLEAR_AIC_GAIN = 10
 
 
 class ExponentialFamilyReduction(Reduction):
@@ -39,8 +38,8 @@ class ExponentialFamilyReduction(Reduction):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        By default chosen by BIC; for a pseudo-likelihood with rows to spare, by weighted
-        chi-square tests.
+        By default chosen by BIC, or by AIC if that clearly finds what BIC misses altogether;
+        for a pseudo-likelihood with rows to spare, by weighted chi-square tests.
     family : str, Family, list or dict, default="auto"
         "bernoulli", "poisson", "exponential", "gamma", "categorical", "multinomial",
         "dirichlet", "normal", "normal-independent", "normal-varying", "ising", "ising-sparse",
@@ -164,7 +163,6 @@ class ExponentialFamilyReduction(Reduction):
         self._warn_unless_converged(evidence)
         if requested is None:
             self._note_overdispersion(model)
-            self._note_strict_criterion()
 
     def _likelihoods(self, sample: Sample) -> pd.DataFrame:
         evidence = self._evidence(self._model(sample))
@@ -239,17 +237,6 @@ class ExponentialFamilyReduction(Reduction):
                 f"Counts vary far more than a Poisson's ({names}), so the dimension may be "
                 "overstated. Check it by cross-validation with select_dimension."
             )
-
-    def _note_strict_criterion(self) -> None:
-        assert self.selection_ is not None
-        evidence = self.selection_.evidence
-        if self.dimension_ == 0 and "aic" in evidence and len(evidence) > 1:
-            loss = evidence["aic"].iloc[0] - evidence["aic"].min()
-            if loss > _CLEAR_AIC_GAIN:
-                self._note(
-                    "AIC, unlike BIC, clearly finds dependence; BIC is strict with many terms. "
-                    "Give n_components, or use fewer terms, as family='ising-sparse' does."
-                )
 
     def _record(self, model: Model, coefficients: Array) -> None:
         # Labels are checked as they are encoded, where a declared but absent one is no error.
