@@ -92,3 +92,12 @@ def test_elimination_keeps_nothing_of_noise():
 def test_bad_terms_are_refused(terms):
     with pytest.raises(suffice.InputError, match="term"):
         variable_tests(SIR(1), *make_model("I", 100, 3, random_state=0), terms=terms)
+
+
+def test_separated_classes_do_not_make_a_bystander_significant():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(120, 3)), np.arange(120) % 2 == 0
+    X[:, 0] += 8 * y
+    X[:, 1] += X[:, 0]
+    tests = variable_tests(suffice.GaussianProcessReduction(1), X, y, n_resamples=30)
+    assert list(tests["p_value"] < 0.01) == [True, False, False]

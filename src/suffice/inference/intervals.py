@@ -102,6 +102,11 @@ def interval_table(uncertainty: Uncertainty, variables: list[str], level: float)
 def cautions(uncertainty: Uncertainty) -> list[str]:
     """Warnings about components that the data do not pin down."""
     found = []
+    if uncertainty.separated:
+        found.append(
+            "The classes are almost separated, so many weights would fit as well and the "
+            "intervals describe only this penalised fit. SlicedInverseRegression has no penalty."
+        )
     if len(lost := np.flatnonzero(uncertainty.wander > _LOST)):
         found.append(
             f"Component {lost[0] + 1} is mostly noise, so its intervals are rough. "

@@ -24,6 +24,7 @@ from suffice.methods.wide.base import SparseReduction
 
 METHODS = ("auto", "asymptotic", "bootstrap")
 _HIGH_LEVERAGE = 0.2
+_SEPARATED = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Uncertainty:
     components: Array
     errors: Array
     repeats: Array
+    # Whether the classes are so far apart that a penalty, and not the data, settles the weights.
+    separated: bool = False
 
     @cached_property
     def basis(self) -> Array:
@@ -197,7 +200,8 @@ def _bootstrap(study: Study, resampling: Resampling, refits: bool) -> Uncertaint
     errors = np.stack([align(replicate, basis) for replicate in replicates], axis=1)
     errors = (errors - errors.mean(axis=1, keepdims=True)) / np.sqrt(len(replicates) - 1)
     repeats = np.ones(len(replicates))
-    uncertainty = Uncertainty("bootstrap", problem, fitted.components_, errors, repeats)
+    separated = replicator is not None and _are_separated(problem)
+    uncertainty = Uncertainty("bootstrap", problem, fitted.components_, errors, repeats, separated)
     return uncertainty.allowing_for(telling_rows(problem)[0].Z)
 
 
@@ -219,6 +223,15 @@ def weighted_terms(study: Study) -> Problem:
         terms = ArrayRows(study.sample.rows.map(probe._project))
         return prepare(replace(study.sample, rows=terms), problem.response, 0.0)
     return prepare(study.sample, problem.response, 0.0) if problem.whitening.ridge else problem
+
+
+def _are_separated(problem: Problem) -> bool:
+    """Whether nearly all the variance along some direction lies between classes."""
+    response = problem.response
+    if response.kind != "classes" and response.labels is None:
+        return False
+    means = problem.slice_means.T * np.sqrt(problem.shares)
+    return bool(np.linalg.norm(means, 2) ** 2 > _SEPARATED)
 
 
 def _replicate(replicator: Callable[[Array], Array], n: int, rng: np.random.Generator) -> Array:

@@ -140,7 +140,7 @@ class _Tester:
         if uncertainty is not None:
             statistic, size, p_value, spare = wald_test(uncertainty, dropped)
             sound = uncertainty.wander.max() <= _DETERMINED and spare >= _LEAST_FREEDOM
-            if sound or self.test == "wald":
+            if (sound and not uncertainty.separated) or self.test == "wald":
                 return statistic, size, p_value, "wald"
         return *self.score(dropped), "score"
 

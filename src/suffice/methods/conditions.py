@@ -6,6 +6,7 @@ so the shape of v is checked too: skew threatens the first, and non-normal tails
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import chdtrc
@@ -13,7 +14,7 @@ from scipy.special import chdtrc
 from suffice.core.typing import Array
 from suffice.methods.problem import Problem
 
-_MAX_ROWS = 512
+_MAX_ROWS = 400
 _MIN_ROWS = 30
 _LEVEL = 1e-3
 _SIGNS = {
@@ -33,32 +34,35 @@ def check_conditions(
     if not (needs and rest and enough and at_hand and plain):
         return {}
     X, weights = _few_rows(problem)
-    X = X - weights @ X
-    Z = X @ problem.whitening.matrix
-    scores = X @ components.T
-    squares = np.maximum(np.vecdot(Z, Z) - np.vecdot(scores, scores), 0)
-    lengths = np.sqrt(squares)
+    # Every fit pays for this, so rows lie along the last axis, where NumPy is quickest.
+    Z = np.concatenate([components, problem.whitening.matrix.T]) @ X.T
+    Z -= (Z @ weights)[:, None]
+    scores = Z[:d]
+    signs = np.ones(len(Z))
+    signs[:d] = -1
+    squares = np.abs(signs @ (Z * Z))
 
     # Absolute values stand in for squares, whose own tails would be too heavy to test.
-    bends = np.abs(scores)
-    bends -= weights @ bends
-    bends -= scores @ ((scores.T * weights) @ bends / (weights @ scores**2 + 1e-300)[:, None])
-    mean_length = weights @ lengths
-    probes = np.vstack([bends.T, lengths - mean_length * (1 + 1 / rest)]) * weights
-    sums, inside = probes @ Z, probes @ scores
-    sizes = np.vecdot(sums, sums) - np.vecdot(inside, inside)
-    sizes = np.maximum(sizes, 0) * rest / (probes**2 @ squares + 1e-20)
-    p_values = {"linearity": (d + 1) * chdtrc(rest, sizes.max())}
-
+    probes = np.empty((d + 1, len(X)))
+    bends, lengths = np.abs(scores, out=probes[:d]), np.sqrt(squares, out=probes[d])
+    means = probes @ weights
+    probes -= means[:, None]
+    bends -= (bends * weights) @ scores.T @ scores
+    p_values = {}
     if "constant variance" in needs:
-        probes = np.vstack([scores.T, bends.T]) * ((lengths - mean_length) * weights)
-        drift = np.max(probes.sum(axis=1) ** 2 / (np.vecdot(probes, probes) + 1e-20))
-        n = 1 / (weights @ weights)
-        kurtosis = weights @ squares**2 / ((weights @ squares) ** 2 + 1e-300) * rest / (rest + 2)
+        drifts = np.concatenate([scores, bends]) * (lengths * weights)
+        drift = (drifts.sum(axis=1) ** 2 / (np.vecdot(drifts, drifts) + 1e-20)).max()
+        n, weighted = 1 / float(weights @ weights), weights * squares
+        kurtosis = float(weighted @ squares) / (float(weights @ squares) ** 2 + 1e-20)
         # Mardia's test, on a scale where its law is nearer to normal.
-        excess = 1 - (n - 1) / (n + 1) / max(kurtosis, 1e-9)
+        excess = 1 - (n - 1) / (n + 1) * (rest + 2) / rest / max(kurtosis, 1e-9)
         tails = excess**2 * n * rest * (rest + 2) / 8
         p_values["constant variance"] = (2 * d + 1) * chdtrc(1, max(drift, tails))
+
+    lengths -= means[d] / rest
+    probes *= weights
+    sizes = (probes @ Z.T) ** 2 @ signs / ((probes * probes) @ squares + 1e-20)
+    p_values["linearity"] = (d + 1) * chdtrc(rest, rest * max(0.0, *sizes.tolist()))
     return {name: min(float(p_values[name]), 1.0) for name in needs if name in p_values}
 
 
@@ -80,9 +84,16 @@ def _few_rows(problem: Problem) -> tuple[Array, Array]:
     X, weights = problem.fetched, problem.weights
     if X is not None and weights is not None:
         weights = weights[problem.pilot_positions]
-    n = len(problem.rows if X is None else X)
-    steps = np.arange(min(n, _MAX_ROWS))
-    # One row from each stretch, placed by the golden ratio so as to follow no period in the rows.
-    chosen = steps * n // len(steps) + (steps * 0.618034 % 1 * (n // len(steps))).astype(int)
-    weights = np.ones(len(chosen)) if weights is None else weights[chosen]
-    return problem.rows.take(chosen) if X is None else X[chosen], weights / weights.sum()
+    chosen, shares = _spread(len(problem.rows if X is None else X))
+    if weights is not None:
+        shares = weights[chosen] / weights[chosen].sum()
+    return problem.rows.take(chosen) if X is None else X[chosen], shares
+
+
+@lru_cache(maxsize=8)
+def _spread(n: int) -> tuple[Array, Array]:
+    """One row from each stretch, placed by the golden ratio so as to follow no period."""
+    size = min(n, _MAX_ROWS)
+    steps = np.arange(size)
+    chosen = steps * n // size + (steps * 0.618034 % 1 * (n // size)).astype(int)
+    return chosen, np.full(size, 1 / size)
