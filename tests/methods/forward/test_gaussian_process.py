@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from suffice import GaussianProcessReduction, subspace_distance
+from suffice import GaussianProcessReduction, subspace_distance, variable_tests
 from suffice.datasets import make_model
 
 rng = np.random.default_rng(0)
@@ -72,3 +72,9 @@ def test_replicates_spread_as_least_squares_does():
 def test_too_many_columns_are_refused():
     with pytest.raises(ValueError, match="AutoReduction"):
         GaussianProcessReduction().fit(np.eye(5, 2000), np.arange(5.0))
+
+
+def test_separated_classes_do_not_make_idle_variables_significant():
+    labels = X[:, 0] + X[:, 1] > 0
+    tests = variable_tests(GaussianProcessReduction(1), X, labels)
+    assert list(tests["p_value"] < 0.01) == [True] * 2 + [False] * 4

@@ -7,6 +7,7 @@ import numpy as np
 from suffice.core.typing import Array
 from suffice.methods.forward.fitting import Round
 from suffice.methods.forward.index_model import IndexModel
+from suffice.methods.forward.likelihoods import Classes
 from suffice.methods.forward.starts import indicators, leading, moment_matrices
 
 _NUDGE = 1e-5
@@ -36,8 +37,22 @@ def influence(fit: Round) -> Array:
     root = axes.T @ fit.factor / np.sqrt(np.maximum(1 + shares, 0.15))[:, None]
 
     pulls = np.einsum("kn,knq->nq", scores / np.maximum(1 - leverage, 0.3), moves)
-    steps = (pulls @ root.T @ root).reshape(len(pulls), model.dimension, -1)
+    pulls = pulls @ root.T
+    if isinstance(model.law, Classes):
+        pulls = _topped_up(pulls)
+    steps = (pulls @ root).reshape(len(pulls), model.dimension, -1)
     return fit.complement @ steps.mT
+
+
+def _topped_up(pulls: Array) -> Array:
+    """Add noise to whitened pulls wherever their variance is well below the posterior's 1.
+
+    Separated classes have no residuals, so the sandwich alone would claim near certainty.
+    """
+    variances, axes = np.linalg.eigh(pulls.T @ pulls)
+    shortfall = (axes * np.sqrt(np.maximum(0.8 - variances, 0) / len(pulls))) @ axes.T
+    noise = np.random.default_rng(0).standard_normal(pulls.shape)
+    return pulls + (noise - noise.mean(axis=0)) @ shortfall
 
 
 def _scores(model: IndexModel, change: Array) -> Array:
