@@ -37,7 +37,7 @@ def cases():
         "GSIR, tuned, 1,000 x 10",
         timed(suffice.GeneralizedSlicedInverseRegression().fit, X, y),
         "R gsir",
-        timed_in_r("nsdr", 'gsir(X, X, y, "continuous", 0.01, 0.01, 1, 1, 1)', X, y),
+        timed_in_r("nsdr", 'gsir(X, X, y, "scalar", 0.01, 0.01, 1, 1, 1)', X, y),
         5.0,
     )
     for estimator in (

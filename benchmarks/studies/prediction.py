@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+from sklearn.model_selection import RepeatedKFold, StratifiedKFold, cross_val_predict
 
 import suffice
 from benchmarks.studies.kernels import header, row
@@ -74,7 +74,8 @@ def real(_):
         frame = pd.read_csv(DATA / f"{name}.csv").drop(columns=unused)
         y = frame.pop(response).to_numpy()
         hits = []
-        for train, test in KFold(5, shuffle=True, random_state=0).split(frame):
+        folds = RepeatedKFold(n_splits=5, n_repeats=4 if len(y) < 500 else 1, random_state=0)
+        for train, test in folds.split(frame):
             model = suffice.SufficientRegressor(suffice.PrincipalSVM())
             hits.append(covered(model.fit(frame.iloc[train], y[train]), frame.iloc[test], y[test]))
         row(name, str(len(y)), np.concatenate(hits).mean(axis=0))

@@ -212,7 +212,7 @@ def _learn_numbers(frame: pd.DataFrame, weights: Array, marks: bool) -> Iterator
     for start in range(0, frame.shape[1], step):
         part = frame.iloc[:, start : start + step]
         values = part.to_numpy(float).T
-        for column in np.flatnonzero(np.isinf(values).any(axis=1)):
+        for column in np.flatnonzero(np.isinf(values).any(axis=1)).tolist():
             _numbers(part.iloc[:, column], part.columns[column])  # names the cell
         order = np.argsort(values, axis=1)
         ascending = np.take_along_axis(values, order, axis=1)
