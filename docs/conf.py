@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import suffice
+from suffice.registry import ESTIMATORS
 
 project = "suffice"
 release = suffice.__version__
@@ -28,3 +31,23 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "write_computation_times": False,
 }
+
+
+def write_reference():
+    """List every public name, so that a new method needs no entry here."""
+    names = [name for name in suffice.__all__ if callable(getattr(suffice, name))]
+    sections = {
+        "Estimators": [entry.name for entry in ESTIMATORS],
+        "Functions and results": sorted(set(names) - {entry.name for entry in ESTIMATORS}),
+        "Plots": [f"plot.{name}" for name in suffice.plot.__all__],
+        "Families": [f"families.{name}" for name in suffice.families.__all__],
+        "Simulations": ["datasets.make_model", "datasets.Simulation"],
+    }
+    text = "API reference\n=============\n\n.. currentmodule:: suffice\n"
+    for title, members in sections.items():
+        text += f"\n{title}\n{'-' * len(title)}\n\n.. autosummary::\n   :toctree: api\n\n"
+        text += "".join(f"   {member}\n" for member in members)
+    Path(__file__).with_name("reference.rst").write_text(text)
+
+
+write_reference()

@@ -1,13 +1,12 @@
 """Which estimators the shared suite runs over: all that are registered."""
 
-from importlib.util import find_spec
 from inspect import signature
 
 import pytest
 
 from suffice.registry import REDUCTIONS
 
-CLASSES = {e.key: e.load() for e in REDUCTIONS if find_spec(f"suffice.{e.module}")}
+CLASSES = {entry.key: entry.load() for entry in REDUCTIONS}
 
 
 def every(condition=lambda cls: True):

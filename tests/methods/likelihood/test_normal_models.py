@@ -58,3 +58,12 @@ def test_isotropic_errors_need_no_more_rows_than_columns():
     with pytest.warns(suffice.SufficeWarning, match="isotropic"):
         model.fit(X, y)
     assert subspace_distance(model.components_, (y - y.mean()) @ X) < 1e-9
+
+
+@pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
+@pytest.mark.parametrize("cls", [LikelihoodAcquiredDirections, CovarianceReduction])
+def test_heavy_tails_do_not_pass_for_structure(cls):
+    rng = np.random.default_rng(0)
+    samples = rng.standard_normal((20, 400, 6)) / np.sqrt(rng.chisquare(5, (20, 400, 1)) / 5)
+    assert sum(cls().fit(X, rng.standard_normal(400)).dimension_ == 0 for X in samples) >= 19
+    assert cls().fit(samples[0], samples[0, :, 0] ** 2).dimension_ == 1

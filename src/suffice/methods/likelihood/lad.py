@@ -44,6 +44,17 @@ class SliceCovarianceModel(NormalReduction):
     def _saturated(self, problem: Problem) -> Maximum:
         return self._maximum(problem, self._objective(problem), np.eye(problem.rank))
 
+    def _dispersion(self, problem: Problem) -> float:
+        """Heavy tails make covariances differ by chance, in proportion to Mardia's kurtosis."""
+        if not len(problem.rows) or problem.whitening.ridge:
+            return 1.0
+        Z, _, weights = problem.pilot
+        p = problem.rank
+        kurtosis = np.average(np.vecdot(Z, Z) ** 2, weights=weights)
+        if kurtosis < p * (p + 2) + 3 * np.sqrt(8 * p * (p + 2) / min(problem.n, 2000)):
+            return 1.0
+        return float((kurtosis - p) / (p * (p + 1)))
+
     def _objective(self, problem: Problem) -> LogDeterminants:
         covariances, identity = _ridged_covariances(problem), np.eye(problem.rank)
         # A singular covariance makes the likelihood unbounded. Such a slice gets a row's worth

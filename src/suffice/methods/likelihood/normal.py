@@ -61,6 +61,10 @@ class NormalReduction(Streaming):
         """The fit at the cap, which needs no search."""
         raise NotImplementedError
 
+    def _dispersion(self, problem: Problem) -> float:
+        """How many times its normal-theory size the gain from a needless parameter is."""
+        return 1.0
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("max_iter", self.max_iter, 1, integer=True)
@@ -69,20 +73,26 @@ class NormalReduction(Streaming):
         self, problem: Problem, dimension: int | None
     ) -> tuple[Array, int | DimensionSelection]:
         fits, criteria = [], []
+        dispersion = self._dispersion(problem) if dimension is None else 1.0
         for fit in self._maxima(problem):
             fits.append(fit)
-            criteria.append(np.log(problem.n) * fit.n_parameters - 2 * fit.log_likelihood)
+            penalty = dispersion * np.log(problem.n) * fit.n_parameters
+            criteria.append(penalty - 2 * fit.log_likelihood)
             last = np.argmin(criteria) + _PATIENCE if dimension is None else dimension
             if len(fits) > last:
                 break
         chosen: int | DimensionSelection
-        chosen = (
-            select_by_likelihood(self._table(problem, fits)) if dimension is None else dimension
-        )
+        if dimension is not None:
+            chosen = dimension
+        elif dispersion == 1:
+            chosen = select_by_likelihood(self._table(problem, fits))
+        else:
+            table = self._table(problem, fits).assign(adjusted_bic=criteria)
+            chosen = DimensionSelection(int(np.argmin(criteria)), "BIC for heavy tails", table)
         best, output = fits[int(chosen)], fits[max(int(chosen), 1)]
         self.log_likelihood_ = best.log_likelihood
         self.aic_ = 2 * best.n_parameters - 2 * best.log_likelihood
-        self.bic_ = float(criteria[int(chosen)])
+        self.bic_ = float(np.log(problem.n) * best.n_parameters - 2 * best.log_likelihood)
         self.n_iter_ = output.n_iter
         self._warn_unless_converged([output])
         return output.basis, chosen
