@@ -50,6 +50,8 @@ def leading_eigen(matrix: Array) -> tuple[Array, Array]:
 
 def uncorrelate(basis: Array, covariance: Array) -> Array:
     """Gram-Schmidt on the columns, in order, so that ``basis' covariance basis`` is I."""
+    if np.abs(basis.T @ covariance @ basis - np.eye(basis.shape[1])).max() < 1e-13:
+        return basis
     basis = basis / np.linalg.norm(basis, axis=0)
     orthonormal, triangle = np.linalg.qr(basis)
     orthonormal = orthonormal * np.where(np.diag(triangle) < 0, -1.0, 1.0)

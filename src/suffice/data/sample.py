@@ -110,7 +110,10 @@ def read_predictors(estimator: Any, X: Any, *, reset: bool, check_finite: bool =
         matrix = X
     else:
         matrix = _numeric_matrix(X, estimator)
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if reset and type(X) is np.ndarray and "feature_names_in_" not in vars(estimator):
+        estimator.n_features_in_ = X.shape[1]  # all that the general route would do, and quicker
+    else:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
     if check_finite:
         require_finite(matrix, feature_names(estimator))
     return matrix
