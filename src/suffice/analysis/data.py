@@ -116,7 +116,8 @@ def open_data(
     with open_store(scheduler) as store:
         store.fill(partial(_usable_rows, selection, impute), source.parts)
         tallies, outcomes, seen = zip(*store.map(partial(_survey, len(predictors))), strict=True)
-        outcome = stack(outcomes)
+        outcome, sizes = stack(outcomes), list(map(len, outcomes))
+        del outcomes  # a second copy of the response, for as long as the fit lasts
         levels = {
             name: pd.CategoricalDtype(sorted(set().union(*(s[name] for s in seen))))
             for name in seen[0]
@@ -137,7 +138,7 @@ def open_data(
         )
         _check_enough_rows(account)
         weights = None if account.weights is None else outcome[account.weights].to_numpy()
-        yield Data(account, outcome.iloc[:, -1], weights, levels, list(map(len, outcomes)), store)
+        yield Data(account, outcome.iloc[:, -1], weights, levels, sizes, store)
 
 
 def _usable_rows(selection: Selection, impute: bool, part: Part) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from suffice.io.source import Part, read_ahead
 
 _Result = TypeVar("_Result")
 
-MEMORY_BYTES = 128 << 20
+MEMORY_BYTES = 64 << 20
 
 
 class Store(Protocol):
@@ -37,8 +37,7 @@ class Store(Protocol):
 
 
 class LocalStore:
-    """Keeps the first 128 MiB in memory and the rest in a temporary file, which is far quicker
-    to read again than the text was."""
+    """Keeps the first parts in memory, and the rest in a temporary file that needs no parsing."""
 
     def __init__(self, overflow: IO[bytes]) -> None:
         self._overflow = overflow
