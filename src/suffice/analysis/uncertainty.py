@@ -61,6 +61,8 @@ def assess_modestly(
 
 
 def _affordable_refits(reduction: Any, n: int, p: int) -> int:
+    if getattr(reduction, "graph_", None) is not None:
+        return 0  # an Ising model takes seconds to fit even to a small table
     keys = {entry.name: entry.key for entry in ESTIMATORS}
     usual = _ITERATIVE if hasattr(reduction, "max_iter") else _DIRECT
     least, pace = _SLOWER.get(keys.get(type(reduction).__name__, ""), usual)

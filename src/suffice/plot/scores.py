@@ -29,7 +29,8 @@ from suffice.plot.style import (
 from suffice.workflow.smooth import fit_smoother
 
 _MOST_POINTS = 5000
-_MOST_SMOOTHED = 20_000
+_MOST_SMOOTHED = 8000
+_MOST_FOR_RANGE = 20_000
 _MOST_CLASSES = 15
 _CELLS = 90
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#DCEAF4", BLUE, "#03263B"])
@@ -63,7 +64,7 @@ def response(estimator: Any, X: Any, y: Any, component: int = 1, *, ax: Axes | N
     if len(x) <= _MOST_POINTS:
         ax.scatter(x, values, color=BLUE, **_dots(len(x)))
     else:
-        edges, counts, _ = _grid(x, values, values)
+        edges, counts = _grid(x, values)
         mesh = ax.pcolormesh(*edges, counts, cmap=_DENSITY, norm=LogNorm(), rasterized=True)
         ax.figure.colorbar(mesh, ax=ax, label="Rows")
     some = _some(len(x), _MOST_SMOOTHED)
@@ -113,7 +114,7 @@ def projection(
         scale |= _dots(len(values)) | {"alpha": 0.9}
         drawn = ax.scatter(scores[:, 0], scores[:, 1], c=values, **scale)
     else:
-        edges, _, means = _grid(scores[:, 0], scores[:, 1], values)
+        edges, means = _grid(scores[:, 0], scores[:, 1], values)
         drawn = ax.pcolormesh(*edges, means, rasterized=True, **scale)
     ax.figure.colorbar(drawn, ax=ax, extend="both").set_label(_name(y), **LITERAL)
     return ax
@@ -178,11 +179,11 @@ def _strips(ax: Axes, x: Array, codes: Array, labels: Array) -> None:
     name_rows(ax, [name for name, *_ in groups])
 
 
-def _grid(x: Array, y: Array, values: Array) -> tuple[list[Array], Array, Array]:
-    """Cell edges, and each cell's count and mean value (NaN if empty), laid out for a mesh."""
+def _grid(x: Array, y: Array, values: Array | None = None) -> tuple[list[Array], Array]:
+    """Cell edges, and each cell's mean value or else its count (NaN if empty), for a mesh."""
     edges, cell, inside = [], np.zeros(len(x), dtype=np.intp), np.ones(len(x), dtype=bool)
     for coordinate in (y, x):
-        some = coordinate[_some(len(x), _MOST_SMOOTHED)]
+        some = coordinate[_some(len(x), _MOST_FOR_RANGE)]
         low, high = np.quantile(some, [0.0002, 0.9998])
         margin, distinct = 0.1 * (high - low) or 1.0, pd.unique(some)
         bounds = np.linspace(low - margin, high + margin, _CELLS + 1)
@@ -193,9 +194,10 @@ def _grid(x: Array, y: Array, values: Array) -> tuple[list[Array], Array, Array]
         cell = cell * (len(bounds) - 1) + np.clip(position, 0, len(bounds) - 2).astype(np.intp)
         edges.append(bounds)
     shape = (len(edges[0]) - 1, len(edges[1]) - 1)
-    counts, sums = (
-        np.bincount(cell, mass, shape[0] * shape[1]).reshape(shape)
-        for mass in (inside, values * inside)
-    )
-    counts = np.where(counts > 0, counts, np.nan)
-    return edges[::-1], counts, sums / counts
+    size = shape[0] * shape[1]
+    cell[~inside] = size
+    counts = np.bincount(cell, minlength=size)[:size].reshape(shape)
+    shown = np.where(counts > 0, counts, np.nan)
+    if values is not None:
+        shown = np.bincount(cell, values, size)[:size].reshape(shape) / shown
+    return edges[::-1], shown
