@@ -18,7 +18,7 @@ from suffice.inference.resampling import Resampling, are_counts, draw, on_resamp
 from suffice.inference.study import Study, Unsuited, is_wrapper, refit
 from suffice.methods.influence import telling_rows, with_estimated_cuts
 from suffice.methods.linear import LinearReduction
-from suffice.methods.problem import Problem, prepare
+from suffice.methods.problem import Pilot, Problem, prepare
 from suffice.methods.spectral import SpectralReduction
 from suffice.methods.wide.base import SparseReduction
 
@@ -199,10 +199,13 @@ def _bootstrap(study: Study, resampling: Resampling, refits: bool) -> Uncertaint
     basis = _whitened(fitted.components_, problem)
     errors = np.stack([align(replicate, basis) for replicate in replicates], axis=1)
     errors = (errors - errors.mean(axis=1, keepdims=True)) / np.sqrt(len(replicates) - 1)
+    rows = telling_rows(problem)[0]
+    if replicator is None:
+        errors *= _tail_allowance(rows, problem)
     repeats = np.ones(len(replicates))
     separated = replicator is not None and _are_separated(problem)
     uncertainty = Uncertainty("bootstrap", problem, fitted.components_, errors, repeats, separated)
-    return uncertainty.allowing_for(telling_rows(problem)[0].Z)
+    return uncertainty.allowing_for(rows.Z)
 
 
 def align(replicate: Array, estimate: Array) -> Array:
@@ -223,6 +226,14 @@ def weighted_terms(study: Study) -> Problem:
         terms = ArrayRows(study.sample.rows.map(probe._project))
         return prepare(replace(study.sample, rows=terms), problem.response, 0.0)
     return prepare(study.sample, problem.response, 0.0) if problem.whitening.ridge else problem
+
+
+def _tail_allowance(rows: Pilot, problem: Problem) -> float:
+    """How far the bootstrap understates an error when a few far rows carry most of it."""
+    leverage = _leverage(rows.Z, problem)
+    excess = np.clip(leverage - (1 + problem.rank) / problem.n, 0, 2 * _HIGH_LEVERAGE)
+    shares = leverage**2 * (1.0 if rows.weights is None else rows.weights)
+    return float(np.average(1 / (1 - excess), weights=shares) ** 0.5)
 
 
 def _are_separated(problem: Problem) -> bool:
