@@ -30,7 +30,8 @@ def describe_dominant_cell(
     if n < 20 or not len(suspects):
         return None
     mean, scatter = moments.mean[suspects], scatter[suspects]
-    largest = rows.reduce(partial(_largest_deviations, suspects, mean), merge=np.maximum)
+    deviations = partial(_largest_deviations, suspects, mean)
+    largest = rows.map(deviations).max(axis=0)
     share = largest**2 * (n / (n - 1))
     rest = (scatter - share) / n
     # A column whose other cells are all equal is a rare indicator, not a mistake.
@@ -80,7 +81,7 @@ def ordinary_rows(rows: Rows, weights: Array | None = None) -> Array:
 
 def _largest_deviations(columns: Array, mean: Array, block: Array) -> Array:
     cells = block.T[columns]
-    return np.maximum(cells.max(axis=1) - mean, mean - cells.min(axis=1))
+    return np.maximum(cells.max(axis=1) - mean, mean - cells.min(axis=1))[None]
 
 
 def _quantile(values: Array, weights: Array, level: float) -> Array:

@@ -162,7 +162,7 @@ class PartitionedRows(Rows):
             kept = np.cumsum([0, *(np.count_nonzero(self._keep[a:b]) for a, b in pairwise(stored))])
         pieces = [self._divide(self._keep, stored), *(self._divide(c, kept) for c in columns)]
         work = []
-        for index in np.flatnonzero(np.diff(kept)):
+        for index in np.flatnonzero(np.diff(kept)).tolist():
             first_row = None if self._known_finite else int(stored[index])
             task = partial(_reduce_part, function, merge, self.names, first_row)
             work.append((task, self.parts[index], [piece[index] for piece in pieces]))
@@ -240,7 +240,7 @@ def _reduce_part(
     return ArrayRows(X if keep is None else X[keep]).reduce(function, *columns, merge=merge)
 
 
-def cut(columns: Iterable[Array | None], rows: slice) -> list[Array | None]:
+def cut(columns: Iterable[Array | None], rows: slice) -> list[Any]:
     """These rows of each column that is present."""
     return [None if column is None else column[rows] for column in columns]
 

@@ -74,7 +74,7 @@ def slice_response(
     if ascending[0] == ascending[-1]:
         raise InputError("y is constant (one class), so there is nothing to explain.")
     rises = ascending[1:] != ascending[:-1]
-    n_distinct = np.count_nonzero(rises) + 1
+    n_distinct = int(np.count_nonzero(rises)) + 1
     if classes:
         _check_classes(n_distinct, sample.n)
     wanted = default_slices if is_auto(n_slices) else n_slices

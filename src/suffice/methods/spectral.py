@@ -99,7 +99,8 @@ class SpectralReduction(LinearReduction):
         self, problem: Problem, dimension: int | None
     ) -> tuple[Array, int | DimensionSelection]:
         candidate = self._candidate(problem)
-        vars(self).update(candidate.fitted)
+        for name, value in candidate.fitted.items():
+            setattr(self, name, value)
         self.eigenvalues_, basis = self._spectrum(problem, candidate)
         if dimension is not None:
             return basis, dimension

@@ -142,4 +142,4 @@ def _central_offsets(
     slopes = np.cumsum(costs[problems[:, None], order], axis=1) - initial[:, None]
     level = 1e-11 * initial[:, None]
     ends = (slopes >= -level).argmax(axis=1), (slopes > level).argmax(axis=1)
-    return sum(corners[problems, order[problems, end]] for end in ends) / 2
+    return corners[problems, order[problems, np.array(ends)]].mean(axis=0)

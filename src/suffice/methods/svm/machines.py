@@ -107,7 +107,7 @@ class Machines:
         for tile in np.unique(tiles):
             which = np.flatnonzero(tiles == tile)
             part = replace(self, splits=self.splits[which])
-            slices = part.splits.masses(self.problem.shares).any(axis=0)
+            slices = part.splits.masses(self.problem.shares).sum(axis=0) > 0
             solved = part._solve_on(slices, tol, max_iter)
             result.points[which], result.converged[which] = solved.points, solved.converged
             result.n_iter = max(result.n_iter, solved.n_iter)

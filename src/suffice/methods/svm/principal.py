@@ -200,7 +200,7 @@ class PrincipalSVM(StreamingSpectral):
         machines = self._machines(problem)
         smooth = replace(machines, loss=machines.loss.smooth_relative())
         return row_scores(
-            smooth, np.transpose(candidate.factor), candidate.fitted["offsets_"], pilot
+            smooth, np.asarray(candidate.factor).T, candidate.fitted["offsets_"], pilot
         )
 
     def _has_influence(self, problem: Problem) -> bool:
