@@ -79,6 +79,12 @@ class SliceMoments:
         counts, sums = membership @ self.counts, membership @ self.sums
         return SliceMoments(self.origin, counts, sums, products, self.peak)
 
+    def through(self, matrix: Array) -> "SliceMoments":
+        """The moments of ``x @ matrix``."""
+        products = matrix.T @ self.products @ matrix
+        peak = np.einsum("hjj->j", products)
+        return SliceMoments(self.origin @ matrix, self.counts, self.sums @ matrix, products, peak)
+
     @cached_property
     def n(self) -> float:
         """The number of rows, counting repeats."""

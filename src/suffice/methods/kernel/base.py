@@ -20,8 +20,8 @@ from suffice.methods.base import Reduction, Traits
 from suffice.methods.kernel.dimension import select_dimension
 from suffice.methods.kernel.features import (
     KernelMap,
+    decompose,
     kernel_rows,
-    principal_features,
     slice_moments,
 )
 from suffice.methods.kernel.responses import response_features, settled
@@ -225,8 +225,14 @@ class KernelReduction(Reduction):
     ) -> Problem:
         """A linear problem whose columns are the kernel values."""
         rows = kernel_rows(sample.rows, kernel_map)
-        moments = slice_moments(rows, response, sample.weights, self._uses_slice_covariances)
-        matrix, variances = principal_features(moments.covariance, kernel_map.root())
+        moments, matrix, variances = decompose(
+            rows,
+            kernel_map.root(),
+            response,
+            sample.weights,
+            ridge if is_auto(self.n_basis) else np.inf,
+            self._uses_slice_covariances,
+        )
         size = self.n_basis
         if is_auto(size):
             freedom = np.cumsum(

@@ -24,6 +24,7 @@ _Result = TypeVar("_Result")
 
 _JITTER = 1e-9
 _SMALLEST_VARIANCE = 1e-9
+_SMALL_RIDGE = 1e-2
 _MOST_STORED_CELLS = 4_000_000
 
 
@@ -115,9 +116,30 @@ def slice_moments(
     return rows.reduce(summarise, response.codes, weights)
 
 
+def decompose(
+    rows: Rows,
+    root: Array,
+    response: Response,
+    weights: Array | None,
+    ridge: float,
+    by_slice: bool = False,
+) -> tuple[SliceMoments, Array, Array]:
+    """The moments of rows of kernel values, and their :func:`principal_features`, in one pass."""
+    if ridge >= _SMALL_RIDGE:
+        moments = slice_moments(rows, response, weights, by_slice)
+        return moments, *principal_features(root.T @ moments.covariance @ root, root)
+    # Faint features will count, and rounding would swamp them in sums of raw kernel values.
+    rotated = MappedRows(rows, root.__rmatmul__, len(root))
+    moments = slice_moments(rotated, response, weights, by_slice)
+    return moments.through(np.linalg.inv(root)), *principal_features(moments.covariance, root)
+
+
 def principal_features(covariance: Array, root: Array) -> tuple[Array, Array]:
-    """P and a, such that the centred ``kernel values @ P`` have covariance diag(a), descending."""
-    variances, vectors = np.linalg.eigh(root.T @ covariance @ root)
+    """P and a, such that the centred ``kernel values @ P`` have covariance diag(a), descending.
+
+    ``covariance`` is that of ``kernel values @ root``.
+    """
+    variances, vectors = np.linalg.eigh(covariance)
     real = np.flatnonzero(variances > max(_SMALLEST_VARIANCE * variances[-1], 1e-20))[::-1]
     if not len(real):
         raise InputError("The kernel is the same for all rows. Change the kernel or gamma.")

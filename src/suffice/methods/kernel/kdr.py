@@ -20,9 +20,8 @@ from suffice.methods.kernel.dimension import dependence_test
 from suffice.methods.kernel.features import (
     KernelMap,
     MappedRows,
+    decompose,
     kernel_rows,
-    principal_features,
-    slice_moments,
 )
 from suffice.methods.kernel.kdr_objective import Regression, optimise
 from suffice.methods.kernel.responses import response_features
@@ -204,10 +203,10 @@ class _Fit:
     def gradient_products(self, tuned: Tuned) -> Array:
         """The gradient form's matrix, from a regression on all the rows."""
         problem, kernel_map = self.problem, replace(tuned.path.kernel_map, metric=tuned.metric)
-        moments = slice_moments(
-            kernel_rows(self.whitened, kernel_map), problem.response, problem.weights
+        rows = kernel_rows(self.whitened, kernel_map)
+        moments, matrix, variances = decompose(
+            rows, kernel_map.root(), problem.response, problem.weights, tuned.ridge
         )
-        matrix, variances = principal_features(moments.covariance, kernel_map.root())
         ridge = (
             tuned.ridge * variances[0] * min(1, max(len(self.few), TUNING_ROWS) / len(problem.rows))
         )

@@ -91,7 +91,8 @@ class RidgePath:
         self.centre = self.shares @ self.values
         centred = self.values - self.centre
         scaled = centred * np.sqrt(self.shares)[:, None]
-        matrix, variances = principal_features(scaled.T @ scaled, kernel_map.root())
+        root = kernel_map.root()
+        matrix, variances = principal_features(root.T @ (scaled.T @ scaled) @ root, root)
         self.variances = variances[:n_basis]
         self.matrix = matrix[:, :n_basis] / np.sqrt(self.variances)
         self.features = centred @ self.matrix
