@@ -23,7 +23,7 @@ from suffice.methods.kernel.features import (
     decompose,
     kernel_rows,
 )
-from suffice.methods.kernel.kdr_objective import Regression, optimise
+from suffice.methods.kernel.kdr_objective import RIDGE, Regression, optimise
 from suffice.methods.kernel.responses import response_features
 from suffice.methods.kernel.ridge import TUNING_ROWS, RidgePath, Subsample, subsample
 from suffice.methods.kernel.sampling import column_scales, farthest_points
@@ -138,7 +138,8 @@ class KernelDimensionReduction(LinearReduction):
                 basis, self.n_iter_ = fit.optimise(None, basis, tol, self.max_iter)
             if self.n_iter_ >= self.max_iter:
                 warn_unconverged(type(self).__name__)
-            path = fit.search.path(fit.few.through(basis), 1.0)
+            # The objective's own ridge keeps rounding from turning the basis within its span.
+            path = replace(fit.search, ridges=np.array([RIDGE])).path(fit.few.through(basis), 1.0)
             basis = basis @ leading_eigen(path.gradient_products(path.coefficients))[1]
         return basis, chosen
 
