@@ -284,3 +284,13 @@ def test_files_as_people_saved_them(shared):
     assert table.attrs["left_out"] == {"name": "identifier"}
     assert read_table(saved / "airquality.csv", "ozone").shape == (116, 6)
     assert read_table(saved / "ENB2012_data.xlsx").shape == (768, 10)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_blocks_and_parts_of_any_size_give_the_same_rows(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr("suffice.io.text._BLOCK_BYTES", 1)
+    values = np.random.default_rng(0).integers(2, 10_000, (60_000, 2)).astype(float)
+    for at, rows in enumerate(np.split(values, [3, 10, 50_000])):
+        frame = pd.DataFrame(rows, columns=["a", "y"])
+        frame.to_csv(tmp_path / f"{at}.csv", index=False, lineterminator=ending)
+    np.testing.assert_array_equal(read_table(tmp_path, "y"), values)

@@ -125,6 +125,9 @@ def read_ahead(function: Callable[[Part], _Result], parts: Sequence[Part]) -> It
         yield from map(function, parts)
         return
     n_threads = min(joblib.cpu_count(), _MAX_THREADS)
+    if n_threads == 1:
+        yield from map(function, track(parts, "Reading"))
+        return
     with ThreadPoolExecutor(n_threads) as pool:
         running = deque(pool.submit(function, part) for part in parts[:n_threads])
         for at in track(range(n_threads, len(parts) + n_threads), "Reading"):

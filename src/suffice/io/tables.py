@@ -44,7 +44,7 @@ def read_table(path: PathName, response: str | None = None, **options: Any) -> p
     source = open_source(path, [] if response is None else [response], format)
     selection = select(source, response, roles)
     frames = read_ahead(partial(Part.read, columns=selection.columns), source.parts)
-    table = _gather(frames, selection.columns, limit_levels=response is not None)
+    table = _gather(frames, len(source.parts), selection.columns, limit_levels=response is not None)
     if selection.response is not None and table[selection.response.name].hasnans:
         table = table.dropna(subset=selection.response.name, ignore_index=True)
     table.attrs = {"left_out": selection.left_out}
@@ -52,18 +52,29 @@ def read_table(path: PathName, response: str | None = None, **options: Any) -> p
 
 
 def _gather(
-    frames: Iterable[pd.DataFrame], columns: Sequence[Column], limit_levels: bool
+    frames: Iterable[pd.DataFrame], n_frames: int, columns: Sequence[Column], limit_levels: bool
 ) -> pd.DataFrame:
-    """Like `stack`, but the numbers grow in place, so that the table is never held twice."""
+    """Like `stack`, but the numbers go into one array as they come, so few are held twice."""
     is_label = np.array([column.kind == "label" for column in columns], dtype=bool)
     names = pd.Index([column.name for column in columns])
     numbers, labels = np.empty((0, (~is_label).sum())), []
-    for frame in frames:
-        numbers.resize((len(numbers) + len(frame), numbers.shape[1]), refcheck=False)
-        numbers[len(numbers) - len(frame) :] = frame.iloc[:, ~is_label]
+    stop = 0
+    for done, frame in enumerate(frames, start=1):
+        start, stop = stop, stop + len(frame)
+        if stop > len(numbers):
+            # Spare room costs nothing until it is written to, whereas `resize` fills it with zeros.
+            expected = stop + len(frame) * (n_frames - done) * 3 // 2
+            filled, numbers = (
+                numbers[:start],
+                np.empty((min(expected, 64 * stop), numbers.shape[1])),
+            )
+            numbers[:start] = filled
+            del filled
+        numbers[start:stop] = frame.iloc[:, ~is_label]
         labels.append(frame.iloc[:, is_label].copy())
         for name in names[is_label] if limit_levels else ():
             check_levels(name, frame[name].cat.categories)
+    numbers.resize((stop, numbers.shape[1]), refcheck=False)
     table = pd.DataFrame(numbers, columns=names[~is_label], copy=False)
     return pd.concat([table, stack(labels)], axis=1)[names] if is_label.any() else table
 

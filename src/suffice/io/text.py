@@ -23,6 +23,7 @@ from suffice.io.options import Format
 
 _HEAD_BYTES = 1 << 18
 _HEAD_LINES = 12
+_BLOCK_BYTES = 1 << 20
 _SPACE = " "
 _DELIMITERS = ("\t", ";", "|", ",", _SPACE)
 _DELIMITER_WORDS = {"tab": "\t", "\\t": "\t", "space": _SPACE}
@@ -191,11 +192,13 @@ def _read_regular(
     if quoted and any(line.count(b'"') % 2 for line in above[0].splitlines()):
         return None
     number, text = pa.float64(), pa.string()
+    # Blocks that stay in cache parse faster, but each has a cost for every column.
+    block_size = len(data) + 1 if quoted else max(_BLOCK_BYTES, len(layout.names) << 15)
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)[above.end() :]),
             pyarrow.csv.ReadOptions(
-                column_names=layout.names, block_size=len(data) + 1, use_threads=False
+                column_names=layout.names, block_size=block_size, use_threads=False
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.delimiter, newlines_in_values=quoted, ignore_empty_lines=False
