@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from suffice import __version__
 from suffice.cli.fit import compare, fit
@@ -37,7 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             app(arguments, exit_on_error=False, print_error=False)
             sys.stdout.flush()
     except CycloptsError as error:
-        complain("error", f"{error} See 'suffice --help'.")
+        stray = isinstance(error, UnusedCliTokensError)
+        hint = " Join several names with commas, and quote a name that has spaces." * stray
+        complain("error", f"{error}{hint} See 'suffice --help'.")
         return 2
     except BrokenPipeError:
         # Whoever read the output has finished; Python's own last flush must not fail too.

@@ -11,6 +11,7 @@ _TERMS = {
     r"\bn_components=": "--components ",
     r"\bn_components\b(?!_)": "--components",
     r"\b(?:[Ss]et )?robust=True": "use --set robust=true",
+    r"^cv must": "--folds must",
     r"; outliers_ lists them all": "",
 }
 

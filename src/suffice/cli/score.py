@@ -3,19 +3,23 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from suffice.cli.options import FileOptions
+from suffice.cli.options import TABLE, FileOptions, Scheduler
 from suffice.core.errors import warn
 from suffice.io.options import Format
 from suffice.io.output import check_outputs, write_csv, writing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_Model = Annotated[
+    Path, Parameter(help="A file from suffice fit --save, or from suffice.save in Python.")
+]
 
 
 @Parameter(name="*")
@@ -31,71 +35,62 @@ class _Scoring:
         Columns to copy to the front of the output, such as an identifier.
     impute
         Fill in missing predictors instead of leaving their rows empty.
-    scheduler
-        The address of a running Dask cluster whose workers see the same files.
     """
 
     output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None
     keep: list[str] | None = None
     impute: bool = False
-    scheduler: str | None = None
+    scheduler: Scheduler = None
+    format: FileOptions = field(default_factory=Format)
 
 
 def transform(
-    model: Path,
-    file: Path,
+    model: _Model,
+    file: Annotated[Path, TABLE],
     /,
     *,
     scoring: _Scoring | None = None,
-    format: FileOptions | None = None,
 ) -> None:
-    """Write the reduced variables of each row as CSV, matching columns by name.
-
-    Parameters
-    ----------
-    model
-        A file from suffice fit --save, or from suffice.save in Python.
-    file
-        CSV, TSV, white-space text, xlsx, xls or Parquet, or a folder of such files.
-    """
+    """Write the reduced variables of each row as CSV, matching columns by name."""
     from suffice.analysis.scoring import reducer
 
-    _score(reducer, model, file, scoring or _Scoring(), format or Format())
+    _score(reducer, model, file, scoring or _Scoring())
 
 
 def predict(
-    model: Path,
-    file: Path,
+    model: _Model,
+    file: Annotated[Path, TABLE],
     /,
     *,
     level: float = 0.95,
     scoring: _Scoring | None = None,
-    format: FileOptions | None = None,
 ) -> None:
     """Write an interval or class probabilities for each row as CSV, then the prediction.
 
     Parameters
     ----------
-    model
-        A file from suffice fit --save, or from suffice.save in Python.
-    file
-        CSV, TSV, white-space text, xlsx, xls or Parquet, or a folder of such files.
     level
         The probability that a row's interval holds its response.
     """
     from suffice.analysis.scoring import predictor
 
-    _score(lambda m: predictor(m, level), model, file, scoring or _Scoring(), format or Format())
+    _score(lambda m: predictor(m, level), model, file, scoring or _Scoring())
 
 
-def _score(make_scorer: Any, path: Path, file: Path, options: _Scoring, format: Format) -> None:
+def _score(make_scorer: Any, path: Path, file: Path, options: _Scoring) -> None:
     from suffice.analysis.scoring import score_table
     from suffice.io.models import load
 
     check_outputs([options.output], [path, file])
     model = load(path)
     parts = score_table(
-        model, make_scorer(model), file, format, options.keep, options.impute, options.scheduler
+        model,
+        make_scorer(model),
+        file,
+        options.format,
+        options.keep,
+        options.impute,
+        options.scheduler,
     )
     with writing(options.output) if options.output else nullcontext(sys.stdout.buffer) as output:
         write_csv(_counting_empty_rows(parts), output)
