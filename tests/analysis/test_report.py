@@ -89,3 +89,15 @@ def test_a_browser_draws_it_with_no_request(report, tmp_path):
     assert seen["drawn"] == [True] * page.count("<figure>")
     assert not seen["overflows"]
     assert all(text in seen["text"] for text in (FINDINGS[kind], MARKUP, FORMULA))
+
+
+def test_no_dependence_is_doubted_where_held_out_rows_are_predicted(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_normal((200, 3)), columns=["a", "b", "y"])
+    for slope, doubted in ((0, False), (3, True)):
+        analysis = suffice.analyze(
+            frame.assign(y=frame["y"] + slope * frame["a"]), "y", method="sir"
+        )
+        analysis.found_dependence = False
+        analysis.report(tmp_path / "page.html")
+        assert ("probably missed" in (tmp_path / "page.html").read_text("utf-8")) == doubted

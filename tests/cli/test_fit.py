@@ -90,7 +90,7 @@ def test_doubtful_data_are_pointed_out(run, table):
     table.loc[299, "site"], table.loc[:99, "c"] = "North", np.nan
     table.assign(y=table["y"].round().clip(0, 2)).to_csv("data.csv", index=False)
     notes = " ".join(json.loads(run(f"{SIR} --json").out)["warnings"])
-    assert "100 rows were dropped, most for a gap in c" in notes
+    assert "100 rows were dropped, and c is the predictor with most gaps" in notes
     assert "'North' and 'north'" in notes
     assert "only 3 values" in notes
 
@@ -216,3 +216,9 @@ def test_real_files(run, shared, name):
     )
     assert result["n_rows"] >= 60
     assert np.any(result["components"])
+
+
+def test_imputing_is_advised_only_where_it_would_keep_rows(run, table):
+    for column, advised in (("y", False), ("a", True)):
+        table.assign(**{column: table[column][:150]}).to_csv("gaps.csv", index=False)
+        assert ("--impute" in run("fit gaps.csv --response y --method sir").out) == advised

@@ -127,3 +127,29 @@ def test_an_interruption_leaves_the_old_output_and_no_draft(run, table, monkeypa
     assert run("predict model data.csv --output out.csv", fails=True).status == 130
     assert sorted(os.listdir()) == ["data.csv", "model", "out.csv"]
     assert (tmp_path / "out.csv").read_text() == "old"
+
+
+def test_the_marks_of_missing_values_are_saved_with_the_model(run, table):
+    table.loc[3, "a"] = -999
+    table.to_csv("data.csv", index=False)
+    run(f"{SAVE} --missing -999")
+    analysis = suffice.analyze("data.csv", "y", method="sir", missing=-999)
+    for results in (printed(run("predict model data.csv")), analysis.predict("data.csv")):
+        assert list(np.flatnonzero(results["prediction"].isna())) == [3]
+
+
+def test_a_value_far_outside_the_training_data_is_named(run, table):
+    run(SAVE)
+    assert not run("predict model data.csv").err
+    table.loc[[3, 9], "b"] = 500
+    table.to_csv("new.csv", index=False)
+    done = run("predict model new.csv")
+    assert "2 rows lie far" in done.err
+    assert "row 5, column 'b' is 500" in done.err
+    assert printed(done)["prediction"].notna().all()
+
+
+def test_an_output_is_not_named_for_a_format_that_it_is_not_in(run, table):
+    run(SAVE)
+    assert ".csv" in run("predict model data.csv --output out.xlsx", fails=True).err
+    assert not os.path.exists("out.xlsx")

@@ -68,6 +68,7 @@ class Data:
     levels: dict[str, pd.CategoricalDtype]
     sizes: list[int]
     store: Store
+    missing_marks: list[str]
 
     def take(self, rows: Array) -> pd.DataFrame:
         """The predictors in the rows at these increasing positions."""
@@ -138,7 +139,9 @@ def open_data(
         )
         _check_enough_rows(account)
         weights = None if account.weights is None else outcome[account.weights].to_numpy()
-        yield Data(account, outcome.iloc[:, -1], weights, levels, sizes, store)
+        yield Data(
+            account, outcome.iloc[:, -1], weights, levels, sizes, store, format.missing_marks
+        )
 
 
 def _usable_rows(selection: Selection, impute: bool, part: Part) -> pd.DataFrame:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from suffice.analysis.study import Analysis
 
 MOST_ROWS = 40
+_MOST_WEIGHTS = 15
+_MOST_TRIALS = 3
 
 
 def summarise(analysis: "Analysis") -> Summary:
@@ -31,12 +33,20 @@ def summarise(analysis: "Analysis") -> Summary:
             facts[renamed.get(name, name)] = text
     tables = {}
     if analysis.found_dependence:
-        for number, table in enumerate(analysis.weights, start=1):
-            tables[f"Weights in component {number}{_cut(table)}"] = largest(table, MOST_ROWS)
+        shown = analysis.weights[: findings.MOST_DESCRIBED]
+        for number, table in enumerate(shown, start=1):
+            title = f"Weights in component {number}{_cut(table, _MOST_WEIGHTS)}"
+            tables[title] = largest(table, _MOST_WEIGHTS)
+        if len(shown) < len(analysis.weights):
+            facts["Components"] = f"{len(analysis.weights)}; --json gives the weights of them all"
     if analysis.variable_tests is not None:
         tests = sorted_tests(analysis.variable_tests)
-        tables[f"Does a variable add to the others?{_cut(tests)}"] = tests[:MOST_ROWS]
+        tables[f"Does a variable add to the others?{_cut(tests, MOST_ROWS)}"] = tests[:MOST_ROWS]
     tables |= {name: table for name, table in own.tables.items() if name != "Weights"}
+    if (trials := tables.pop("What was tried", None)) is not None:
+        best = trials.sort_values("log_evidence", ascending=False)[:_MOST_TRIALS]
+        title = f"What was tried{_cut(trials, _MOST_TRIALS)}"
+        tables[title] = best[["log_evidence"]]
     return Summary(findings.headline(analysis), facts, tables, list(analysis.notes))
 
 
@@ -86,5 +96,5 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
-def _cut(table: pd.DataFrame) -> str:
-    return f" (top of {len(table):,})" if len(table) > MOST_ROWS else ""
+def _cut(table: pd.DataFrame, most: int) -> str:
+    return f" (top {most} of {len(table):,})" if len(table) > most else ""

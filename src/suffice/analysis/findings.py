@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 LEVEL = 0.05
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_MOST_DESCRIBED = 3
+MOST_DESCRIBED = 3
 
 
 def headline(analysis: "Analysis") -> str:
@@ -33,12 +33,16 @@ def headline(analysis: "Analysis") -> str:
 def details(analysis: "Analysis") -> list[str]:
     """What the components are, how sure that is, and which variables count."""
     if not analysis.found_dependence:
+        crowded = analysis.account.n_rows < 3 * len(analysis.fit.encoder.names)
         return [
             f"In these {analysis.account.n_rows:,} rows, no direction stands out from what chance "
             "would give.",
-            "A weak effect may need more rows to show, or other predictors.",
+            "With so few rows for each column, even a strong effect can be missed. "
+            "Choose fewer predictors, or try a sparse method."
+            if crowded
+            else "A weak effect may need more rows to show, or other predictors.",
         ]
-    described = enumerate(analysis.weights[:_MOST_DESCRIBED], start=1)
+    described = enumerate(analysis.weights[:MOST_DESCRIBED], start=1)
     tests = analysis.variable_tests
     needed = [] if tests is None else list(tests.index[significant(tests)])
     sentences = [_component(number, table, needed) for number, table in described]
@@ -90,6 +94,16 @@ def accuracy(comparison: pd.DataFrame, method: str) -> str:
     )
 
 
+def contradiction(analysis: "Analysis") -> str:
+    """A caution where no dependence was found, and yet held-out rows are predicted well."""
+    comparison, y = analysis.comparison, analysis.fit.sample.y
+    guessing = y.value_counts(normalize=True).max() if analysis.fit.has_classes else 0.0
+    own = comparison.loc[analysis.fit.method]
+    if analysis.found_dependence or not own["score"] - 3 * own["std_error"] > guessing + 0.05:
+        return ""
+    return "That is well above guessing, so the test has probably missed a real dependence."
+
+
 def significant(tests: pd.DataFrame) -> "pd.Series[bool]":
     """Which tests reject by Holm's rule, which allows for there being several."""
     p_values = tests["p_value"].dropna().sort_values(kind="stable")
@@ -101,9 +115,11 @@ def _component(number: int, table: pd.DataFrame, needed: list[str]) -> str:
     top = largest(table, 4)
     size = top["standardised"].abs()
     clear = size >= 0.3 * size.max()
+    signed = clear
     if "lower" in top:
+        signed = clear & (top["lower"] * top["upper"] > 0)
         # Components of like strength can mix, which widens the interval of a variable that counts.
-        clear &= (top["lower"] * top["upper"] > 0) | top.index.isin(needed)
+        clear = signed | (clear & top.index.isin(needed))
     if not clear.any():
         return f"No single variable clearly stands out in component {number}."
     parts = [
@@ -111,7 +127,8 @@ def _component(number: int, table: pd.DataFrame, needed: list[str]) -> str:
         for verb, sign in (("rises", 1), ("falls", -1))
         if (clear & (sign * top["standardised"] > 0)).any()
     ]
-    return f"Component {number} mainly {', and '.join(parts)}."
+    doubt = "" if signed.any() else ", though each of those intervals includes 0"
+    return f"Component {number} mainly {', and '.join(parts)}{doubt}".removesuffix(".") + "."
 
 
 def _variables(tests: pd.DataFrame) -> str:

@@ -39,11 +39,13 @@ def with_file_rows(message: str, data: Data, positions: Sequence[int] | Array) -
 def doubts_about_data(data: Data, has_classes: bool) -> list[str]:
     """What was read as written, but may not be what was meant."""
     account, y, doubts = data.account, data.y, []
-    if account.gaps and account.n_dropped > account.n_rows / 4:
+    gapped = [name for name in account.gaps if name not in (account.response, account.weights)]
+    # No option brings back a row that has no response.
+    avoidable = account.n_dropped - account.gaps.get(account.response, 0)
+    if gapped and not account.imputes and avoidable > account.n_rows / 4:
         doubts.append(
-            f"{account.n_dropped:,} rows were dropped, most for a gap in "
-            f"{next(iter(account.gaps))}. To keep more, leave a column out with --exclude, "
-            "or fill predictors with --impute."
+            f"{account.n_dropped:,} rows were dropped, and {gapped[0]} is the predictor with most "
+            "gaps. To keep more, leave a column out with --exclude, or fill them with --impute."
         )
     dtypes = dict(data.levels)
     if isinstance(y.dtype, pd.CategoricalDtype):

@@ -49,7 +49,11 @@ def reduction_page(analysis: "Analysis") -> str:
         "reduction.html",
         analysis,
         analysis.fit.template,
-        details=[*analysis.details(), findings.accuracy(comparison, analysis.fit.method)],
+        details=[
+            *analysis.details(),
+            findings.accuracy(comparison, analysis.fit.method),
+            findings.contradiction(analysis),
+        ],
         notes=[*analysis.notes, *raised],
         views=_views(analysis),
         evidence=_evidence(analysis),
@@ -119,7 +123,9 @@ def _views(analysis: "Analysis") -> list[_Picture]:
         else "The line is a smooth fit."
     )
     if not analysis.found_dependence:
-        caption = "The best direction that the search could find. Any pattern in it is chance."
+        caption = (
+            "The best direction that the search could find. Chance alone can give such a pattern."
+        )
         return [_draw(partial(plot.response, *rows), caption)]
     views = [
         _draw(partial(plot.response, *rows, k), f"{y.name} against component {k}. {what}")

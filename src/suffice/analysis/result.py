@@ -35,6 +35,7 @@ class Result(ABC):
     notes: list[str]
     seed: int
     source: Path | None
+    missing_marks: list[str]
 
     @property
     @abstractmethod

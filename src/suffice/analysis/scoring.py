@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from suffice.analysis.stores import open_store
-from suffice.core.errors import InputError, suggestion
+from suffice.core.errors import InputError, suggestion, warn
 from suffice.data.sample import feature_names
 from suffice.io.columns import Column
 from suffice.io.names import Names, listing
@@ -28,6 +28,14 @@ class _Input:
     name: str
     levels: Sequence[Any] | None = None
     allows_gaps: bool = False
+
+
+def remember_table(model: Any, X: pd.DataFrame, missing_marks: list[str]) -> None:
+    """Note on a model how its table marked gaps, and the range of each column of numbers."""
+    model.missing_marks_ = missing_marks
+    model.ranges_ = pd.DataFrame(
+        {"low": X.min(numeric_only=True), "high": X.max(numeric_only=True)}, dtype=float
+    )
 
 
 def reducer(model: Any) -> Scorer:
@@ -58,6 +66,7 @@ def score_table(
 ) -> Iterator[pd.DataFrame]:
     """One row of results for each input row, a part at a time; NaN where it cannot be scored."""
     inputs = _inputs(model, impute)
+    format = replace(format, missing=[*format.missing_marks, *getattr(model, "missing_marks_", ())])
     source = open_source(data, [needed.name for needed in inputs], format)
     names, found = Names(source.names, source.name), source.columns()
     spelt = [names.get(needed.name) for needed in inputs]
@@ -72,9 +81,19 @@ def score_table(
         _to_read(needed, found[name or names.one(needed.name)])
         for needed, name in zip(inputs, spelt, strict=True)
     ]
-    work = partial(_score_part, scorer, inputs, columns, names.many(keep))
+    ranges = getattr(model, "ranges_", None)
+    work = partial(_score_part, scorer, inputs, columns, names.many(keep), ranges)
+    n_far, first_far = 0, ""
     with open_store(scheduler) as store:
-        yield from store.each(work, source.parts)
+        for results, count, example in store.each(work, source.parts):
+            n_far, first_far = n_far + count, first_far or example
+            yield results
+    if n_far:
+        rows = "1 row lies" if n_far == 1 else f"{n_far:,} rows lie"
+        warn(
+            f"{rows} far outside the training data, where results cannot be trusted. {first_far} "
+            "Check the value and its units, or mark it as missing with --missing."
+        )
 
 
 def _has_names(model: Any) -> bool:
@@ -99,8 +118,13 @@ def _to_read(needed: _Input, found: Column) -> Column:
 
 
 def _score_part(
-    scorer: Scorer, inputs: list[_Input], columns: list[Column], keep: list[str], part: Part
-) -> pd.DataFrame:
+    scorer: Scorer,
+    inputs: list[_Input],
+    columns: list[Column],
+    keep: list[str],
+    ranges: pd.DataFrame | None,
+    part: Part,
+) -> tuple[pd.DataFrame, int, str]:
     frame = part.read(columns)
     file, frame.attrs = frame.attrs["file"], {}
     frame.columns = pd.Index([needed.name for needed in inputs])
@@ -113,7 +137,22 @@ def _score_part(
     rows = frame.iloc[usable] if len(usable) else _placeholder(inputs)
     results = scorer(rows).set_axis(rows.index).reindex(frame.index)
     kept = part.text(keep).set_axis(frame.index) if keep else None
-    return pd.concat([kept, results], axis=1).reset_index(drop=True)
+    far = (0, "") if ranges is None else _far_rows(frame, ranges, file)
+    return pd.concat([kept, results], axis=1).reset_index(drop=True), *far
+
+
+def _far_rows(frame: pd.DataFrame, ranges: pd.DataFrame, file: str) -> tuple[int, str]:
+    """How many rows have a number past its range by more than that range's width, and the first."""
+    ranges = ranges.reindex(frame.select_dtypes(float).columns)
+    values, (low, high) = frame[ranges.index].to_numpy(), ranges.to_numpy().T
+    far = ((values < 2 * low - high) | (values > 2 * high - low)) & (low < high)
+    if not far.any():
+        return 0, ""
+    row, at = np.unravel_index(far.argmax(), far.shape)
+    return int(far.any(axis=1).sum()), (
+        f"In {file}, row {frame.index[row]}, column {ranges.index[at]!r} is {values[row, at]:g}; "
+        f"training ran from {low[at]:g} to {high[at]:g}."
+    )
 
 
 def _placeholder(inputs: Sequence[_Input]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from suffice.analysis.fitting import Fit, fit_reduction, make_estimator
 from suffice.analysis.forecasting import Forecast, fit_forecaster
 from suffice.analysis.notes import doubts_about_data, recording, with_file_rows
 from suffice.analysis.result import Result
+from suffice.analysis.scoring import remember_table
 from suffice.analysis.uncertainty import assess_modestly
 from suffice.core.errors import NoDependenceWarning, warn
 from suffice.core.parameters import is_auto
@@ -83,9 +84,11 @@ def analyze(
     forecasts = isinstance(template, SufficientForecaster)
     with open_data(data, response, impute or forecasts, scheduler, options) as usable:
         shared: dict[str, Any] = {"account": usable.account, "seed": random_state, "source": source}
+        shared["missing_marks"] = usable.missing_marks
         if forecasts:
             with recording() as raised:
                 panel = fit_forecaster(usable, template)
+            remember_table(template, panel, usable.missing_marks)
             return Forecast(forecaster=template, panel=panel, y=usable.y, notes=[*raised], **shared)
         with recording() as raised:
             fit, fitted_to = fit_reduction(usable, key, template, random_state)
@@ -148,9 +151,11 @@ class Analysis(Result):
         kind = SufficientClassifier if fit.has_classes else SufficientRegressor
         if fit.has_classes and y.dtype == float:
             y = y.astype(int)
-        return kind(fit.template, random_state=self.seed).fit_link(
+        model = kind(fit.template, random_state=self.seed).fit_link(
             fit.encoder, fit.reduction, sample.X, y, sample.weights, refit=fit.is_whole
         )
+        remember_table(model, sample.X, self.missing_marks)
+        return model
 
     @cached_property
     def comparison(self) -> pd.DataFrame:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA = re.compile(r"(?![-+]?\d+(\.\d+)?$)[-=+@\t\r]")
+_NEVER_WRITTEN = (".xlsx", ".xls", ".parquet", ".pq", ".tsv", ".gz", ".zip", ".pdf", ".docx")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
@@ -29,6 +30,11 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
                 raise InputError(f"{str(output)!r} is an input; it will not be overwritten.")
             if target.suffix not in (".html", ".suffice") and source.resolve() in target.parents:
                 raise InputError(f"{str(output)!r} is in the input folder. Write it elsewhere.")
+        if target.suffix.lower() in _NEVER_WRITTEN:
+            raise InputError(
+                f"{str(output)!r} would not be a {target.suffix} file. "
+                "Name results .csv, a report .html and a model .suffice."
+            )
         if target in seen:
             raise InputError(f"{str(output)!r} is named for two outputs.")
         if target.is_dir():
