@@ -5,6 +5,7 @@ import os
 import resource
 import tempfile
 import time
+from unittest.mock import Mock
 
 import dask
 import dask.array as da
@@ -13,7 +14,10 @@ from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
 from suffice import PrincipalSVM, SlicedInverseRegression, subspace_distance
+from suffice.data.rows import PartitionedRows
 from suffice.datasets import make_model
+from suffice.objectives.losses import LOSSES
+from suffice.registry import REDUCTIONS
 
 COLUMNS = 20
 BLOCK_ROWS = 500_000
@@ -72,10 +76,30 @@ def beside_memory(n, log):
         )
 
 
+def passes():
+    """How often each method reads X, at 40,000 x 10, with the dimension given and chosen."""
+    X, y = make_model("II", 40_000, 10, random_state=0)
+    estimators = [entry.load()() for entry in REDUCTIONS if entry.load().traits.out_of_core]
+    estimators += [PrincipalSVM(q=1), *(PrincipalSVM(loss=loss) for loss in LOSSES[1:])]
+    for estimator in estimators:
+        counts = []
+        for n_components in (2, "auto"):
+            load = Mock(return_value=X)
+            estimator.set_params(n_components=n_components)
+            estimator.fit(PartitionedRows([load], [len(X)], X.shape[1]), y)
+            counts.append(load.call_count)
+        print(estimator, *counts, flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=50_000_000)
-    rows = parser.parse_args().rows
+    parser.add_argument("--passes", action="store_true", help="only count each method's passes")
+    arguments = parser.parse_args()
+    if arguments.passes:
+        passes()
+        return
+    rows = arguments.rows
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "2GB"}
     with (
         tempfile.NamedTemporaryFile() as log,

@@ -13,42 +13,43 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _BORROWED = threading.Lock()
+_MINE = threading.local()
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
-def _borrow_blas_threads() -> Iterator[int]:
-    """Take over the threads that BLAS may use, which respects the limits that users set.
+def single_threaded() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many it had, for ``thread_map`` to use instead.
 
-    Only one caller has them at a time; nested and concurrent callers get one thread.
+    Waking BLAS's pool costs more than a product of small matrices, and far more on a busy
+    machine. Taking its count respects the limits that users set. One thread at a time holds the
+    count; concurrent callers get 1.
     """
     if not _BORROWED.acquire(blocking=False):
-        yield 1
+        yield getattr(_MINE, "count", 1)
         return
+    counts = [(library, library.get_num_threads()) for library in _blas_libraries()]
     try:
-        count = min((library.num_threads for library in _blas().lib_controllers), default=1)
-        with _blas().limit(limits=1):
-            yield count
+        _MINE.count = min((count for _, count in counts), default=1)
+        for library, _ in counts:
+            library.set_num_threads(1)
+        yield _MINE.count
     finally:
+        for library, count in counts:
+            library.set_num_threads(count)
+        _MINE.count = 1
         _BORROWED.release()
-
-
-@contextmanager
-def single_threaded() -> Iterator[None]:
-    """Run on one thread: waking BLAS's pool costs more than a product of small matrices."""
-    with _borrow_blas_threads():
-        yield
 
 
 def thread_map(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     """Apply the function to every item, and return the results in order."""
     if len(items) < 2:
         return [function(item) for item in items]
-    with _borrow_blas_threads() as count:
+    with single_threaded() as count:
         if count == 1:
             return [function(item) for item in items]
         pool = ThreadPoolExecutor(count)

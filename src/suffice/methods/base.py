@@ -1,5 +1,6 @@
 """What every reduction shares: validation, the dimension, ``transform`` and ``summary``."""
 
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from suffice.core.errors import DataWarning, InputError, NoDependenceWarning, warn
 from suffice.core.parameters import check_choice, check_number, is_auto
+from suffice.core.threads import single_threaded
 from suffice.core.typing import Array, Components
 from suffice.data.outliers import ordinary_rows
 from suffice.data.rows import ArrayRows, Rows
@@ -23,6 +25,8 @@ from suffice.data.sample import (
 )
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.summary import Summary
+
+_NARROW = 256  # up to this many columns, threads gain on blocks of rows and not inside BLAS
 
 
 @dataclass(frozen=True)
@@ -145,7 +149,8 @@ class Reduction(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _fit_sample(self, sample: Sample) -> Self:
         self.n_rows_ = len(sample.rows)
-        self._fit(sample)
+        with single_threaded() if sample.rows.shape[1] <= _NARROW else nullcontext():
+            self._fit(sample)
         return self
 
     def _forget(self) -> None:
