@@ -59,3 +59,13 @@ def test_an_ordered_categorical_is_sliced_in_its_own_order():
     assert fitted.response_ == "ordered"
     assert list(fitted.slice_labels_) == ["low", "mid", "high"]
     assert fitted.components_[0, 0] > 0
+
+
+def test_missing_values_that_numpy_would_hide_are_refused():
+    X = np.random.default_rng(0).standard_normal((40, 3))
+    with pytest.raises(ValueError, match="row 39"):
+        SlicedInverseRegression(1).fit(X, [*"ab" * 19, "a", np.nan])
+    with pytest.raises(ValueError, match="X contains NaN"):
+        SlicedInverseRegression(1).fit(np.ma.masked_greater(X, 1), X[:, 0])
+    with pytest.raises(ValueError, match="y contains NaN"):
+        SlicedInverseRegression(1).fit(X, np.ma.masked_greater(X[:, 0], 1))

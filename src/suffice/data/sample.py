@@ -109,7 +109,7 @@ def read_predictors(estimator: Any, X: Any, *, reset: bool, check_finite: bool =
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         matrix = X
     else:
-        matrix = _numeric_matrix(X, estimator)
+        matrix = _numeric_matrix(_unmasked(X), estimator)
     if reset and type(X) is np.ndarray and "feature_names_in_" not in vars(estimator):
         estimator.n_features_in_ = X.shape[1]  # all that the general route would do, and quicker
     else:
@@ -139,7 +139,9 @@ def read_response(y: Any) -> tuple[Array, Array | None, bool]:
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         codes, labels = _factorise(y, "y")
         return codes.astype(float), labels, bool(y.dtype.ordered)
-    values = np.asarray(y)
+    values = np.asarray(_unmasked(y))
+    if values.dtype.kind == "U" and isinstance(y, list | tuple):
+        values = np.asarray(y, dtype=object)  # or NaN among labels would become the label "nan"
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim not in (1, 2) or values.dtype.kind in "cmM":
@@ -157,6 +159,13 @@ def read_response(y: Any) -> tuple[Array, Array | None, bool]:
         raise InputError("A response with several columns must be numeric. Code its labels.")
     codes, labels = _factorise(values, "y")
     return codes.astype(float), labels, False
+
+
+def _unmasked(values: Any) -> Any:
+    """NumPy drops a mask without a word; a masked number is a missing one."""
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "fiub":
+        return values.astype(float).filled(np.nan)
+    return values
 
 
 def _factorise(values: Any, name: str) -> tuple[Array, Array]:

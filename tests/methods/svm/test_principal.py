@@ -96,3 +96,11 @@ def test_least_squares_streams():
         streamed.partial_fit(X[rows], y[rows])
     np.testing.assert_allclose(streamed.normals_, PrincipalSVM(2, **options).fit(X, y).normals_)
     assert not hasattr(PrincipalSVM(), "partial_fit")
+
+
+def test_a_response_with_several_columns():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((600, 5))
+    svm = PrincipalSVM().fit(X, X[:, :2] + 0.3 * rng.standard_normal((600, 2)))
+    assert svm.dimension_ == 2
+    assert subspace_distance(svm.components_, np.eye(2, 5)) < 0.15

@@ -29,8 +29,8 @@ class PrincipalSVM(StreamingSpectral):
 
         w'w + cost / (q n) * sum(max(0, 1 - t (w'z - b)) ** q)
 
-    The directions are the leading eigenvectors of the sum of w w'. Classes get one machine for
-    each pair.
+    The directions are the leading eigenvectors of the sum of w w'. Classes, and the cells of a
+    response with several columns, get one machine for each pair.
 
     Parameters
     ----------
@@ -77,7 +77,7 @@ class PrincipalSVM(StreamingSpectral):
     n_iter_ : int
     """
 
-    traits = Traits(needs=("linearity",), out_of_core=True)
+    traits = Traits(needs=("linearity",), several_responses=True, out_of_core=True)
     _default_slices = 20
 
     normals_: Array
@@ -144,7 +144,7 @@ class PrincipalSVM(StreamingSpectral):
     def _machines(self, problem: Problem) -> Machines:
         loss, response = get_loss(self.loss, self.q), problem.response
         if loss.regresses and response.cuts is None and response.n_slices > 2:
-            raise InputError(f"loss={self.loss!r} needs response='ordered', not classes.")
+            raise InputError(f"loss={self.loss!r} needs one ordered response, not classes.")
         splits = make_splits(
             response, problem.shares, self.weighting, self._n_levels, loss.regresses
         )
