@@ -37,6 +37,37 @@ def test_noise_has_no_dimension():
     assert "independence" in fitted.reason_
 
 
+@pytest.mark.parametrize("shape", [(100, 5), (40, 35), (60, 300)])
+@pytest.mark.parametrize("copies", [2, 3])
+def test_copies_of_noise_are_still_noise(shape, copies):
+    noise = np.random.default_rng(1).normal(size=(shape[0], shape[1] + 1))
+    table = np.tile(noise, (copies, 1))
+    with pytest.warns(NoDependenceWarning):
+        assert AutoReduction().fit(table[:, 1:], table[:, 0]).dimension_ == 0
+
+
+def test_every_copy_of_a_wild_row_is_left_out():
+    rows = X.copy()
+    rows[123, 0] = 1000
+    with pytest.warns(DataWarning, match="row 123"):
+        fitted = AutoReduction().fit(np.vstack([rows, rows]), np.tile(Y, 2))
+    assert (fitted.dimension_, list(fitted.outliers_)) == (1, [123, 523])
+    assert fitted.transform(NEW).std() == pytest.approx(1, abs=0.15)
+
+
+def fail(*_, **__):
+    raise np.linalg.LinAlgError("Matrix is not positive definite")
+
+
+@pytest.mark.parametrize(
+    ("broken", "n"), [("wide.stepwise._explained", 30), ("forward.search.refine", 400)]
+)
+def test_a_numerically_failed_candidate_loses(monkeypatch, broken, n):
+    monkeypatch.setattr(f"suffice.methods.{broken}", fail)
+    rows = np.hstack([X, NEW])
+    assert r(AutoReduction().fit(rows[:n], Y[:n]), rows, X @ DIRECTION) > 0.9
+
+
 @pytest.mark.parametrize("column", [0, 4])
 def test_a_wild_cell_is_named_and_does_no_harm(column):
     rows = X.copy()
@@ -141,3 +172,11 @@ def test_real_spectra_are_curves(shared):
     fitted = AutoReduction().fit(spectra[::2], octane[::2])
     assert "FunctionalReduction" in set(fitted.trials_["method"])
     assert r(fitted, spectra[1::2], octane[1::2]) > 0.95
+
+
+def test_a_direction_too_faint_for_a_sample_is_found_on_all_the_rows():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(30_000, 4))
+    fitted = AutoReduction().fit(rows, 0.04 * rows[:, 0] + rng.normal(size=len(rows)))
+    assert fitted.dimension_ == 1
+    assert r(fitted, rows, rows[:, 0]) > 0.9

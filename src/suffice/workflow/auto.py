@@ -97,7 +97,7 @@ class AutoReduction(Unweighted, LinearReduction):
     def _fit(self, sample: Sample) -> None:
         n, p = sample.rows.shape
         self._requested(p, f", the number of columns (n_features = {p}).")
-        candidates = list(Routes(sample, self.get_params()).candidates())
+        candidates = Routes(sample, self.get_params()).candidates()
         winner = max((each for each in candidates if each.eligible), key=lambda each: each.evidence)
         self._adopt(winner)
         if self.dimension_:

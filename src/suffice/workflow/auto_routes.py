@@ -1,9 +1,10 @@
 """The candidates that AutoReduction fits, for each shape of data."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from suffice.core.parameters import is_auto
 from suffice.core.typing import Array
 from suffice.data.rows import ArrayRows
 from suffice.data.sample import Sample
+from suffice.methods.forward.copies import is_original
 from suffice.methods.forward.gaussian_process import GaussianProcessReduction, Solution
 from suffice.methods.forward.surface import even_rows
 from suffice.methods.likelihood.lad import LikelihoodAcquiredDirections
@@ -22,6 +24,7 @@ from suffice.methods.linear import LinearReduction
 from suffice.methods.moments.directional import DirectionalRegression
 from suffice.methods.moments.sir import SlicedInverseRegression
 from suffice.methods.problem import MAX_COLUMNS
+from suffice.methods.wide.columns import Columns
 from suffice.methods.wide.sir import SparseSlicedInverseRegression
 from suffice.workflow.auto_rivals import judge
 from suffice.workflow.functional import FunctionalReduction
@@ -56,23 +59,44 @@ class Routes:
 
     def __init__(self, sample: Sample, parameters: dict[str, Any]) -> None:
         self.sample, self.parameters = sample, parameters
+        self.failure: Exception | None = None
+        self.distinct = _without_copies(sample) if is_auto(parameters["n_components"]) else sample
 
-    def candidates(self) -> Iterator[Candidate]:
-        """Those that suit the numbers of rows and columns."""
-        n, p = self.sample.rows.shape
+    def candidates(self) -> list[Candidate]:
+        """Those that suit the numbers of rows and columns, less any that fail numerically."""
+        n, p = self.distinct.rows.shape
         scarce = n < 10 * p if p > _FORWARD_COLUMNS else min(n, p) >= _FEWEST_WIDE and n < 3 * p
         dense_fits = n >= 1.5 * p + 1 and p <= MAX_COLUMNS
         curves = min(n, p) >= _FEWEST_WIDE and n < 10 * p and self._looks_like_curves()
-        if curves:
-            yield from self._curves()
+        found = self._attempt(self._curves) if curves else []
         if scarce or p > MAX_COLUMNS:
-            yield self._sparse()
-            if curves or not dense_fits:
-                return
+            dense_fits = dense_fits and not found
+            found += self._attempt(lambda: [self._sparse()])
+            if found and not dense_fits:
+                return found
         if p <= _FORWARD_COLUMNS:
-            yield from self._forward()
-        else:
-            yield from self._inverse()
+            found += self._attempt(self._forward)
+        elif p <= MAX_COLUMNS:
+            for method in (SlicedInverseRegression, DirectionalRegression):
+                found += self._attempt(partial(self._inverse, method))
+        if not found and p <= MAX_COLUMNS:
+            found = self._attempt(self._last_resort)
+        if not found:
+            raise InputError(
+                "Every method failed numerically. Look for extreme values, and for columns that "
+                "nearly copy others."
+            ) from self.failure
+        return found
+
+    def _attempt(self, route: Callable[[], Iterable[Candidate]]) -> list[Candidate]:
+        """The candidates that a route gives before any numerical failure."""
+        found: list[Candidate] = []
+        try:
+            for candidate in route():
+                found.append(candidate)
+        except np.linalg.LinAlgError as error:
+            self.failure = error
+        return found
 
     def _forward(self) -> Iterator[Candidate]:
         forward = self._make(GaussianProcessReduction)
@@ -92,7 +116,8 @@ class Routes:
             rivals.append((LikelihoodAcquiredDirections, "a covariance each"))
         if d == p or n < 2 * p:
             return
-        sample = self.sample.take(np.sort(solution.training.positions[solution.used]))
+        training = solution.training
+        sample = self.sample.take(training.with_copies(training.positions[solution.used]))
         for method, covariance in rivals:
             rival = self._make(
                 method, n_components=d, response=forward.response_, n_slices=forward.n_slices_
@@ -119,24 +144,38 @@ class Routes:
                 refines_forward=True,
             )
 
-    def _inverse(self) -> Iterator[Candidate]:
+    def _inverse(self, method: type[LinearReduction]) -> Iterator[Candidate]:
         n, p = self.sample.rows.shape
-        for method in (SlicedInverseRegression, DirectionalRegression):
-            inverse = self._make(method)
-            try:
-                _, caught = self._fit(inverse, self.sample)
-            except InputError:
-                # SIR cannot give as many components as there are classes. Other faults recur.
-                if method is DirectionalRegression:
-                    raise
-                continue
-            link = self._link(self.sample.rows.map(inverse._project), inverse.n_components_)
-            # The directions' Occam factor, were the signal about as strong as the noise.
-            evidence = link.log_evidence_ - link.n_components_ * p / 2 * (1 + np.log1p(n / p))
-            evidence = evidence if inverse.dimension_ else -np.inf
-            reason = f"{p:,} columns are too many for a forward fit; this had the most evidence."
-            trials = _trial(inverse, "slices", evidence)
-            yield Candidate(inverse, inverse, evidence, reason, trials, caught)
+        inverse = self._make(method)
+        try:
+            caught = self._fit_inverse(inverse)
+        except InputError:
+            # SIR cannot give as many components as there are classes. Other faults recur.
+            if method is DirectionalRegression:
+                raise
+            return
+        link = self._link(self.sample.rows.map(inverse._project), inverse.n_components_)
+        # The directions' Occam factor, were the signal about as strong as the noise.
+        evidence = link.log_evidence_ - link.n_components_ * p / 2 * (1 + np.log1p(n / p))
+        evidence = evidence if inverse.dimension_ else -np.inf
+        reason = f"{p:,} columns are too many for a forward fit; this had the most evidence."
+        trials = _trial(inverse, "slices", evidence)
+        yield Candidate(inverse, inverse, evidence, reason, trials, caught)
+
+    def _last_resort(self) -> Iterator[Candidate]:
+        inverse = self._make(DirectionalRegression)
+        caught = self._fit_inverse(inverse)
+        reason = "The other methods failed numerically, and this one has a closed form."
+        yield Candidate(inverse, inverse, 0.0, reason, _trial(inverse, "slices", np.nan), caught)
+
+    def _fit_inverse(self, inverse: LinearReduction) -> list[warnings.WarningMessage]:
+        """Fit to every row, with the dimension that the method finds when copies count once."""
+        caught = self._fit(inverse, self.distinct)[1]
+        if self.distinct is not self.sample:
+            chosen = inverse.selection_, inverse.dimension_, inverse.notes_
+            self._fit(inverse.set_params(n_components=inverse.n_components_), self.sample)
+            inverse.selection_, inverse.dimension_, inverse.notes_ = chosen
+        return caught
 
     def _sparse(self) -> Candidate:
         n, p = self.sample.rows.shape
@@ -148,7 +187,10 @@ class Routes:
         if not is_auto(wanted):
             # Slicing caps the dimension, but the forward fit that follows does not.
             sparse.n_components = min(wanted, sparse._slice(sample).n_slices - 1)
-        _, caught = self._fit(sparse, sample)
+        _, caught = self._fit(sparse, sample if self.distinct is self.sample else self.distinct)
+        if self.distinct is not self.sample:
+            whole = Columns(cast(ArrayRows, sample.rows).X, None)
+            sparse.mean_, sparse.scale_ = whole.mean, whole.scale
         columns = np.flatnonzero(sparse.support_)
         reason = (
             f"{n:,} rows are too few for all {p:,} columns, so SparseSlicedInverseRegression "
@@ -223,6 +265,15 @@ class Routes:
             warnings.simplefilter("always")
             forward = isinstance(estimator, GaussianProcessReduction)
             return (estimator._solve if forward else estimator._fit)(sample), caught
+
+
+def _without_copies(sample: Sample) -> Sample:
+    """Dense rows that are few for their columns, each once. Forward fits see to the rest."""
+    n, p = sample.rows.shape
+    if n > 100 * p or not sample.rows.in_memory or issparse(getattr(sample.rows, "X", None)):
+        return sample
+    keep = is_original(sample.rows.to_array(), sample.y) if sample.y.ndim == 1 else None
+    return sample if keep is None or keep.all() else sample.take(np.flatnonzero(keep))
 
 
 def _trial(estimator: LinearReduction, model: str, evidence: float) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from suffice.core.typing import Array, Components, Seed
 from suffice.data.slicing import Response
 from suffice.dimension.selection import DimensionSelection
 from suffice.methods.base import Traits, Unweighted
+from suffice.methods.forward.copies import is_original
 from suffice.methods.forward.local import LocalFit, LocalRegression
 from suffice.methods.forward.starts import indicators
 from suffice.methods.forward.surface import even_rows, gaussian_kernel
@@ -69,7 +70,9 @@ class AnchoredReduction(Unweighted, LinearReduction):
         rng = generator(self.random_state)
         anchors = rng.choice(len(Z), min(len(Z), self.n_anchors), replace=False)
         with single_threaded():
-            chosen = self._validate_dimension(Z, targets) if dimension is None else dimension
+            chosen = dimension or self._validate_dimension(
+                Z, targets, problem.response.values[order]
+            )
             size = max(int(chosen), 1)
             (fit,) = self._path(LocalRegression(Z, targets, anchors), size, size, self.max_iter)
         if int(chosen) and not fit.converged:
@@ -95,9 +98,10 @@ class AnchoredReduction(Unweighted, LinearReduction):
             return np.cos(np.pi * mid_ranks(y)[:, None] * frequencies) / np.sqrt(frequencies)
         return ((y - y.mean()) / y.std())[:, None]
 
-    def _validate_dimension(self, Z: Array, targets: Array) -> DimensionSelection:
+    def _validate_dimension(self, Z: Array, targets: Array, y: Array) -> DimensionSelection:
         """Cross-validate a kernel smoother on directions that are refitted in each fold."""
         rows = even_rows(len(Z), _VALIDATION_ROWS)
+        rows = rows[is_original(Z[rows], y[rows])]
         Z, targets = Z[rows], targets[rows]
         highest = min(_HIGHEST_VALIDATED, Z.shape[1])
         errors = np.empty((len(Z), highest + 1))

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from suffice.core.errors import InputError, warn_unconverged
-from suffice.core.parameters import check_number, generator
+from suffice.core.parameters import check_number, generator, is_auto
 from suffice.core.threads import single_threaded
 from suffice.core.typing import Array, Components, Seed
 from suffice.data.rows import mask_of
@@ -43,13 +43,13 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
     An ordered response is modelled as ``h(y) = f(B'x) + exp(g(B'x)) e``. The transformation h,
     the tails of the Student-t noise e, and whether g is constant are chosen by marginal
     likelihood. Heavily tied values get an ordered logit, and classes a softmax. The search starts
-    from SIR, DR, pHd, MAVE and a periodogram, and its cost
-    is linear in the rows.
+    from SIR, DR, pHd, MAVE and a periodogram, and its cost is linear in the rows.
 
     Parameters
     ----------
     n_components : int or "auto"
-        "auto" adds directions, up to 8, while each clearly raises the evidence.
+        "auto" adds directions, up to 8, while each clearly raises the evidence. It counts copies
+        of a row once.
     response : {"auto", "ordered", "classes"}
     max_rows : int
         With more rows than this, the directions are fitted to a sample of about this size.
@@ -119,7 +119,9 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
         check_number("max_rows", self.max_rows, 100, integer=True)
 
     def _training(self, problem: Problem) -> Training:
-        return Training.of(problem, self.max_rows, generator(self.random_state))
+        # A bootstrap gives the dimension, and its repeated rows must count.
+        rng, choosing = generator(self.random_state), is_auto(self.n_components)
+        return Training.of(problem, self.max_rows, rng, drop_copies=choosing)
 
     def _fit(self, sample: Sample) -> None:
         self._solve(sample)
@@ -154,7 +156,7 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
         wild[used] = False
         if wild.any():
             # One such row would set the scale of the scores by itself.
-            keep = ~mask_of(training.positions[wild], len(sample.y))
+            keep = ~mask_of(training.with_copies(training.positions[wild]), len(sample.y))
             problem = prepare(sample.subset(keep), problem.response.take(np.flatnonzero(keep)))
         directions = training.whitening.matrix @ basis
         self._set_components(problem, coordinates(directions, problem.whitening))
@@ -165,7 +167,7 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
         self.form_ = model.form
         self.trials_ = search.table()
         self.n_rows_used_ = len(used)
-        self.outliers_ = np.sort(np.delete(search.training.positions, used))
+        self.outliers_ = search.training.with_copies(np.delete(search.training.positions, used))
         if count := len(self.outliers_):
             listed = ", ".join(f"row {row}" for row in self.outliers_[:5]) + " and more" * (
                 count > 5

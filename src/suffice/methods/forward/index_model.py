@@ -7,9 +7,7 @@ import numpy as np
 from suffice.core.records import record
 from suffice.core.typing import Array
 from suffice.methods.forward.likelihoods import Likelihood, Student
-from suffice.methods.forward.surface import (
-    Prior,
-)
+from suffice.methods.forward.surface import Prior
 
 SCALE_VARIANCE = 0.1
 

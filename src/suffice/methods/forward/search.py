@@ -1,6 +1,7 @@
 """Search over starts, likelihoods and dimensions for the index model with the most evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,9 @@ MARGIN = 4.0
 _MARGIN_PER_ROW = 0.0015
 _DECISIVE = 40.0
 _SEARCH_ROWS = 1000
+_GROWING_ROWS = 4000
 _SCREENING_STEPS = 5
+_WIDENING_STEPS = 4
 _FINALISTS = 3
 _READMISSIONS = 4
 _STEPS = 30
@@ -32,7 +35,8 @@ _TEMPERATURE = 3.0
 class Search:
     """Grow the model a direction at a time.
 
-    Starts and likelihoods compete on a pilot sample. Only the winner is fitted to all the rows.
+    Starts and likelihoods compete on a pilot sample. Only the winner is fitted to ``rows``. Of
+    very many rows those are at first a larger sample, until it shows no further direction.
 
     Attributes
     ----------
@@ -46,17 +50,14 @@ class Search:
 
     def __init__(self, training: Training) -> None:
         self.training = training
-        self.rows = np.flatnonzero(training.ordinary)
-        self.Z, codes = training.Z[self.rows], training.codes[self.rows]
-        size = max(_SEARCH_ROWS, 10 * self.Z.shape[1])
-        self.pilot = pilot_indices(
-            codes, np.bincount(codes), size if len(codes) > 1.5 * size else len(codes)
-        )
+        self.ordinary, p = np.flatnonzero(training.ordinary), training.Z.shape[1]
+        codes = training.codes[self.ordinary]
+        self._use(self.ordinary[_sample(codes, max(_GROWING_ROWS, 100 * p))])
+        self.pilot = _sample(training.codes[self.rows], max(_SEARCH_ROWS, 10 * p))
         self.pilot_Z = self.Z[self.pilot]
         self.laws = [law.take(self.rows[self.pilot]) for law in training.laws]
-        scores = None if training.scores is None else training.scores[self.rows]
-        self.starts = Starts(self.Z, codes, scores)
-        self.null = max(null_evidence(law.take(self.rows)) for law in training.laws)
+        scores = None if training.scores is None else training.scores[self.ordinary]
+        self.starts = Starts(training.Z[self.ordinary], codes, scores)
         self.pilot_null = max(map(null_evidence, self.laws)) if self.sampled else self.null
         self.best: list[IndexModel] = []
         self.tried: list[IndexModel] = []
@@ -69,7 +70,30 @@ class Search:
 
     def select(self, cap: int) -> int:
         """Add directions while they add evidence, and return the dimension."""
-        for d in range(1, cap + 1):
+        dimension = self._climb(cap)
+        if len(self.rows) < len(self.ordinary):
+            self._widen(dimension)
+            dimension = self._climb(cap)
+        return dimension
+
+    def _use(self, rows: Array) -> None:
+        self.rows, self.Z = rows, self.training.Z[rows]
+        self.null = max(null_evidence(law.take(rows)) for law in self.training.laws)
+
+    def _widen(self, dimension: int) -> None:
+        """Refit the winners up to this dimension to every ordinary row, and forget the others."""
+        fits = [Round(self.Z, model) for model in self.best[:dimension]]
+        self.pilot = np.searchsorted(self.ordinary, self.rows[self.pilot])
+        self._use(self.ordinary)
+        self.best = [self._extended(fit, _WIDENING_STEPS) for fit in fits]
+        self.evidence = [0.0, *(model.evidence - self.null for model in self.best)]
+
+    def _extended(self, fit: Round, steps: int) -> IndexModel:
+        law = self.training.law(fit.model.law.key).take(self.rows)
+        return refine(self.Z, fit.extended(self.Z, law), steps, 0.3)
+
+    def _climb(self, cap: int) -> int:
+        for d in range(len(self.best) + 1, cap + 1):
             self.grow()
             gain = self.evidence[d] - self.evidence[d - 1]
             if d > 1 and self._margin(d) < gain < _DECISIVE + 0.1 * self.evidence[d]:
@@ -89,11 +113,11 @@ class Search:
         gradients = [s.gradients() * s.roots[:, :, None] for s in Round(self.Z, above).surfaces]
         strength = sum(np.tensordot(each, each, axes=([0, 1], [0, 1])) for each in gradients)
         basis = above.basis @ leading(np.asarray(strength))[:, :dimension]
-        model = refine(self.Z, above.moved(basis, "pruning"), _STEPS)
+        pruned = list(_survivors(self.Z, [above.moved(basis, "pruning")], _STEPS))
         if not self.sampled:
-            self.tried.append(model)
-        if model.evidence > self.best[dimension - 1].evidence:
-            self.best[dimension - 1], self.evidence[dimension] = model, model.evidence - self.null
+            self.tried += pruned
+        model = _best_first([self.best[dimension - 1], *pruned])[0]
+        self.best[dimension - 1], self.evidence[dimension] = model, model.evidence - self.null
 
     def grow(self) -> None:
         """Find the best model with one more direction."""
@@ -110,7 +134,10 @@ class Search:
         ]
         fresh += self._waves(below)
         screened = self._race(fresh + [model.take(self.pilot) for model in grown], _SCREENING_STEPS)
-        winner = self._best_variant(self._race(_distinct(screened)[:_FINALISTS], _STEPS))
+        finalists = self._race(_distinct(screened)[:_FINALISTS], _STEPS)
+        if not finalists:
+            raise np.linalg.LinAlgError(f"Every start with {d} direction(s) failed numerically.")
+        winner = self._best_variant(finalists)
         if self.sampled:
             winner = self._on_all_rows(winner, grown)
         self.best.append(winner)
@@ -142,7 +169,7 @@ class Search:
         return [replace(start, prior=replace(start.prior, metric=metric))]
 
     def _race(self, models: Iterable[IndexModel], steps: int) -> list[IndexModel]:
-        fitted = _best_first(refine(self.pilot_Z, model, steps) for model in models)
+        fitted = _best_first(_survivors(self.pilot_Z, models, steps))
         self.tried += fitted
         return fitted
 
@@ -174,10 +201,10 @@ class Search:
         return _best_first([leader, *self._race(reshrunk, _STEPS)])[0]
 
     def _on_all_rows(self, winner: IndexModel, grown: list[IndexModel]) -> IndexModel:
-        law = self.training.law(winner.law.key).take(self.rows)
-        models = [refine(self.Z, Round(self.pilot_Z, winner).extended(self.Z, law), 8, 0.3)]
+        models = [self._extended(Round(self.pilot_Z, winner), 8)]
         if models[0].evidence - self.null < self.evidence[-1] + MARGIN:
             # A direction too faint for the pilot may still show in the moments of all the rows.
+            law = self.training.law(winner.law.key).take(self.rows)
             faint = grown or [
                 IndexModel.flat(law, winner.shrinkage, basis, name)
                 for name, basis in self.starts.at(1).items()
@@ -201,6 +228,8 @@ class Search:
         """The converged fit of a dimension, and the rows of the training set that it uses."""
         while len(self.best) < dimension:
             self.grow()
+        if len(self.rows) < len(self.ordinary):
+            self._widen(dimension)
         return settle(self.training, self.best[dimension - 1])
 
     def averaged(self, winner: IndexModel) -> Array:
@@ -233,7 +262,22 @@ def settle(training: Training, model: IndexModel) -> tuple[Round, Array]:
         used |= explained
         model = refine(training.Z[used], extended.take(used), 3)
     Z = training.Z[used]
-    return Round(Z, refine(Z, model, 2 * _STEPS, 0.02)), np.flatnonzero(used)
+    # On very many rows the last steps hardly turn the directions, and each costs the most.
+    excess = max(len(Z) / (1.5 * _GROWING_ROWS), 1.0)
+    steps, tol = max(int(2 * _STEPS / excess), 10), min(0.02 * excess**2, 1.0)
+    return Round(Z, refine(Z, model, steps, tol)), np.flatnonzero(used)
+
+
+def _sample(codes: Array, size: int) -> Array:
+    """About ``size`` positions, or all of them if that is not many more."""
+    return pilot_indices(codes, np.bincount(codes), size if len(codes) > 1.5 * size else len(codes))
+
+
+def _survivors(Z: Array, models: Iterable[IndexModel], steps: int) -> Iterator[IndexModel]:
+    """Refine each model. One that fails numerically drops out."""
+    for model in models:
+        with suppress(np.linalg.LinAlgError):
+            yield refine(Z, model, steps)
 
 
 def _skewed(models: list[IndexModel]) -> list[IndexModel]:

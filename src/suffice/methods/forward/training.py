@@ -10,6 +10,7 @@ from suffice.core.whitening import Whitening, whiten
 from suffice.data.outliers import ordinary_rows
 from suffice.data.pilot import pilot_indices
 from suffice.data.rows import ArrayRows
+from suffice.methods.forward.copies import originals
 from suffice.methods.forward.index_model import Form, IndexModel, Shrinkage
 from suffice.methods.forward.likelihoods import Likelihood, Student
 from suffice.methods.forward.responses import plausible_likelihoods
@@ -25,7 +26,8 @@ class Training:
     """Whitened rows, in an order that depends neither on the input's order nor on its units.
 
     ``positions`` are the rows' numbers in the input. ``ordinary`` marks those near the bulk of X,
-    which alone decide the whitening. ``scores`` are normal scores of an ordered y.
+    which alone decide the whitening. ``scores`` are normal scores of an ordered y. Each row of
+    ``copies`` holds the number of a row that was dropped, then that of the row which it repeats.
     """
 
     Z: Array
@@ -36,9 +38,12 @@ class Training:
     scores: Array | None
     laws: list[Likelihood]
     shrinkages: list[Shrinkage]
+    copies: Array
 
     @classmethod
-    def of(cls, problem: Problem, max_rows: int, rng: np.random.Generator) -> "Training":
+    def of(
+        cls, problem: Problem, max_rows: int, rng: np.random.Generator, *, drop_copies: bool
+    ) -> "Training":
         """At most about ``max_rows`` of the problem's rows, with no class left thin."""
         response, p = problem.response, problem.rows.shape[1]
         size = min(max_rows, max(_MAX_CELLS // p, 5 * p))
@@ -46,6 +51,10 @@ class Training:
         positions = pilot_indices(np.roll(response.codes, -shift), response.sizes, size)
         positions = np.sort((positions + shift) % len(response.codes))
         X = problem.rows.take(positions)
+        sources = positions[originals(X, response.values[positions])] if drop_copies else positions
+        copied = sources != positions
+        copies = np.column_stack([positions, sources])[copied]
+        X, positions = X[~copied], positions[~copied]
         ordinary, whitening = _bulk(X, response.codes[positions], problem)
         Z = whitening(X)
         order = canonical_order(Z, response.values[positions])
@@ -55,7 +64,11 @@ class Training:
         scores = None if classes else ndtri(mid_ranks(y))
         laws = plausible_likelihoods(y, classes=classes)
         priors = _shrinkages(X[order[ordinary]], Z[ordinary], whitening)
-        return cls(Z, positions, ordinary, whitening, codes, scores, laws, priors)
+        return cls(Z, positions, ordinary, whitening, codes, scores, laws, priors, copies)
+
+    def with_copies(self, positions: Array) -> Array:
+        """These rows of the input, and the dropped rows that repeat them."""
+        return np.union1d(positions, self.copies[np.isin(self.copies[:, 1], positions), 0])
 
     def law(self, key: str) -> Likelihood:
         """The likelihood with this key, on all the rows."""
