@@ -49,3 +49,14 @@ def test_counts_are_evidence_as_repeated_rows_are(model):
     X, y = rng.standard_normal((20, 2)), rng.standard_normal(20)
     assert model.fit(X, y).dimension_ == 0
     assert model.fit(X, y, np.full(20, 1000)).dimension_ > 0
+
+
+@pytest.mark.parametrize("test", ["chi-square", "general"])
+def test_sir_variable_tests_hold_their_level_with_more_slices_than_columns(test):
+    p_values = []
+    for seed in range(100):
+        table = np.random.default_rng(seed).normal(size=(400, 4))
+        X, y = table[:, :3], table[:, 0] + table[:, 3]
+        tests = suffice.variable_tests(suffice.SlicedInverseRegression(), X, y, test=test)
+        p_values += list(tests["p_value"].iloc[1:])
+    assert 0.01 < np.mean(np.array(p_values) < 0.05) < 0.1

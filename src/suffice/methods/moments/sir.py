@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from suffice.core.parameters import is_auto
 from suffice.core.typing import Array
 from suffice.data.moments import SliceMoments
 from suffice.dimension.chi_square import (
@@ -122,15 +123,23 @@ class SlicedInverseRegression(Partial, StreamingSpectral, ClassicallyTested):
         candidate, count = slice_mean_candidate(problem), lost.shape[1]
         factor, values = np.asarray(candidate.factor), candidate.spectrum[0]
         d = min(dimension or problem.rank, *factor.shape)
+        if dimension is None and not self._has_given_slices(problem):
+            # Every contrast of the slices adds to the statistic, though dr counts only p of them.
+            d = factor.shape[1]
         kept = np.linalg.svd(factor - lost @ (lost.T @ factor), compute_uv=False) ** 2
         statistic = problem.n * (values[:d].sum() - kept[:d].sum())
         if test == "chi-square":
-            weights = 1 - values[: min(d, n_contrasts(problem))]
+            weights = 1 - np.pad(values, (0, d))[: min(d, n_contrasts(problem))]
             return chi_square_mixture(statistic, count * weights.sum(), count * weights @ weights)
-        contrasts = np.linalg.svd(problem.slice_means.T, full_matrices=False)[2][:d].T
+        contrasts = np.linalg.svd(problem.slice_means.T)[2][:d].T
         contrasts = contrasts / np.sqrt(problem.shares)[:, None]
         covariance = residual_covariance(problem, contrasts, lost, problem.slice_means)
         return chi_square_mixture(statistic, np.trace(covariance), np.sum(covariance**2))
+
+    def _has_given_slices(self, problem: Problem) -> bool:
+        """Whether the user set the slices, as reproducing a published analysis requires."""
+        coded = problem.response.cuts is None or problem.response.may_be_codes
+        return coded or self.cuts is not None or not is_auto(self.n_slices)
 
 
 def slice_mean_candidate(problem: Problem) -> Candidate:
