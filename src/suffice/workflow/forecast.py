@@ -34,6 +34,8 @@ from suffice.workflow.validation import check_linear
 
 _FEWEST_PAIRS = 8
 _PAIRS_PER_FACTOR = 10
+# Past this many periods MAVE, which validation fits 15 times, takes fewer anchors and steps.
+_LONG_HISTORY = 3000
 
 
 class SufficientForecaster(RegressorMixin, BaseEstimator):
@@ -110,7 +112,10 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
         choice, self.signal_share_, self.validation_ = search.run()
         if self.estimator is None and choice.curved and choice.n_factors + len(passed) > 1:
             # The forward method is too slow to try at every number of factors.
-            methods = [methods[choice.method], MinimumAverageVariance(subspace="mean")]
+            forward = MinimumAverageVariance(subspace="mean")
+            if len(X) > _LONG_HISTORY:
+                forward.set_params(n_anchors=100, tol=0.01)
+            methods = [methods[choice.method], forward]
             search = replace(search, methods=methods, counts=[choice.n_factors])
             choice, self.signal_share_, final = search.run()
             both = pd.concat([self.validation_.assign(chosen=False), final])

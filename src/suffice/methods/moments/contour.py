@@ -1,9 +1,11 @@
 """Simple contour regression."""
 
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from suffice.core.parameters import check_number
 from suffice.core.typing import Array, Components, Seed
@@ -15,16 +17,28 @@ from suffice.methods.problem import Problem
 from suffice.methods.spectral import Candidate, DimensionTest
 
 _N_QUANTILES = 200
+_BLOCK_CELLS = 30_000
 
 
 class _Contours(NamedTuple):
-    """Whitened rows in the order of y, with the weight and the sum of z in each one's window."""
+    """The rows in the order of y, each with its window of close rows and that window's weight.
 
-    Z: Array
+    ``prefix`` holds the running sums of z in that order.
+    """
+
+    order: Array
     weights: Array
+    starts: Array
+    stops: Array
     sizes: Array
-    sums: Array
+    prefix: Array
     n_pairs: float
+
+    def sums(self, rows: Array | slice) -> Array:
+        """The sum of z in these rows' windows."""
+        sums = self.prefix.take(self.stops[rows], axis=0)
+        sums -= self.prefix.take(self.starts[rows], axis=0)
+        return sums
 
 
 class ContourRegression(Unsliced):
@@ -81,23 +95,28 @@ class ContourRegression(Unsliced):
         check_number("pair_share", self.pair_share, 0, 0.5, strict=True)
 
     def _candidate(self, problem: Problem) -> Candidate:
-        (Z, weights, sizes, sums, n_pairs), threshold = self._contours(problem)
-        differences = np.subtract(sizes[:, None] * Z, sums, out=sums)
-        differences *= weights[:, None]
-        scatter = Z.T @ differences
+        contours, threshold = self._contours(problem)
+        scatter, n_pairs = np.zeros((problem.rank, problem.rank)), contours.n_pairs
+        for rows in _blocks(problem):
+            Z = problem.Z.take(contours.order[rows], axis=0)
+            differences = contours.sizes[rows, None] * Z
+            differences -= contours.sums(rows)
+            differences *= contours.weights[rows, None]
+            scatter += Z.T @ differences
         factor = 2 * problem.whitening.covariance - (scatter + scatter.T) / (2 * n_pairs)
         return Candidate.from_factor(factor, threshold_=threshold)
 
     def _large_sample_test(self, problem: Problem, candidate: Candidate) -> DimensionTest:
         """Each fold's part comes from its rows' influence along directions that y ignores."""
-        Z, weights, sizes, sums, n_pairs = self._contours(problem)[0]
+        contours = self._contours(problem)[0]
+        order, weights, n_pairs = contours.order, contours.weights, contours.n_pairs
         factor, identity = np.asarray(candidate.factor), np.eye(problem.rank)
         # A row is not its own neighbour.
-        leverage = 2 / problem.n - (sizes + 1) / n_pairs
+        leverage = 2 / problem.n - (contours.sizes + 1) / n_pairs
         parts, shares = np.empty((N_FOLDS, *factor.shape)), np.empty(N_FOLDS)
-        for fold, (members, mass) in enumerate(split_weights(assign_folds(len(Z)), weights)):
-            rows, pull = Z[members], leverage[members]
-            half = (rows.T * mass) @ (pull[:, None] * rows / 2 + sums[members] / n_pairs)
+        for fold, (members, mass) in enumerate(split_weights(assign_folds(len(order)), weights)):
+            rows, pull = problem.Z.take(order[members], axis=0), leverage[members]
+            half = (rows.T * mass) @ (pull[:, None] * rows / 2 + contours.sums(members) / n_pairs)
             parts[fold] = half + half.T - mass @ (pull + 2 / n_pairs) * identity
             shares[fold] = mass.sum() / problem.n
         parts += shares[:, None, None] * (factor - parts.sum(axis=0))
@@ -119,12 +138,18 @@ class ContourRegression(Unsliced):
         whole = (weights == np.round(weights)).all()
         n_pairs = (weights @ sizes - (problem.n if whole else weights @ weights)) / 2
 
-        Z = problem.Z.take(order, axis=0)
         prefix = np.zeros((len(y) + 1, problem.rank))
-        np.cumsum(Z if problem.weights is None else Z * weights[:, None], axis=0, out=prefix[1:])
-        sums = prefix.take(stops, axis=0)
-        sums -= prefix.take(starts, axis=0)
-        return _Contours(Z, weights, sizes, sums, n_pairs), threshold
+        for rows in _blocks(problem):
+            Z = problem.Z.take(order[rows], axis=0)
+            if problem.weights is not None:
+                Z *= weights[rows, None]
+            Z[0] += prefix[rows.start]
+            np.cumsum(Z, axis=0, out=prefix[1:][rows])
+        return _Contours(order, weights, starts, stops, sizes, prefix, n_pairs), threshold
+
+
+def _blocks(problem: Problem) -> Iterator[slice]:
+    return gen_batches(len(problem.Z), max(_BLOCK_CELLS // problem.rank, 512))
 
 
 def _threshold(y: Array, reached: Array, share: float) -> float:

@@ -26,7 +26,9 @@ class Columns:
             origin, matrix = 0.0, csc_array(X, dtype=float, copy=True)
         else:
             origin = shares @ X
-            matrix = np.subtract(X, origin, dtype=float, order="C")
+            # Long columns are picked out far faster when each lies in one piece.
+            order: Any = "F" if X.shape[0] > X.shape[1] else "C"
+            matrix = np.subtract(X, origin, dtype=float, order=order)
         offsets = shares @ matrix
         with np.errstate(over="ignore", invalid="ignore"):
             squares = matrix * matrix

@@ -21,8 +21,8 @@ _MAX_STEPS = 20_000
 class Fits:
     """A convex loss of several linear fits to the same rows.
 
-    ``loss`` maps fitted values (fits, n) to its value and derivatives, and ``intercepts``
-    minimises it when no column is used.
+    ``loss`` maps fitted values (fits, n) to its value and derivatives, and may overwrite them.
+    ``intercepts`` minimises it when no column is used.
     """
 
     loss: Callable[[Array], tuple[float, Array]]
@@ -76,7 +76,9 @@ class GroupLasso:
         amounts = np.append(0.0, np.full(len(working), level))
 
         def fitted(point: Array) -> Array:
-            return point[1:].T @ transposed + (point[0] - offsets @ point[1:])[:, None]
+            values = point[1:].T @ transposed
+            values += (point[0] - offsets @ point[1:])[:, None]
+            return values
 
         def smooth(point: Array) -> tuple[float, Array]:
             value, slopes = self.loss(fitted(point))

@@ -6,6 +6,7 @@ Gavrilov's (2009) penalty, and the best set has the most evidence net of costs.
 """
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
 
 from suffice.core.typing import Array
@@ -17,6 +18,7 @@ MAX_SELECTED = 300
 _FIRST_LEVEL = 0.02
 _FALSE_RATE = 0.05
 _PATIENCE = 3
+_ROOM = 24
 _JITTER = 1e-9
 _REDUNDANT = 1e-8
 _ORDINARY_KURTOSIS = 4.0
@@ -26,7 +28,8 @@ def most_columns(columns: Columns, scores: Scores) -> int:
     """How many columns these rows can support."""
     by_rows = min(columns.n / np.log(columns.n), columns.n / 3)
     # However often they are repeated, a few distinct rows are fitted exactly by a few columns.
-    n_distinct = len(np.unique(np.round(columns.row_sizes + 1j * scores.values[0], 9)))
+    keys = np.round(columns.row_sizes + 1j * scores.values[0], 9)
+    n_distinct = len(pd.unique(keys))
     if n_distinct <= columns.n_varying:
         by_rows = min(by_rows, n_distinct / 3)
     return min(max(int(by_rows), 1), columns.n_varying, MAX_SELECTED)
@@ -152,8 +155,8 @@ class _PartialMoments:
         cross = scores.reshape(-1, scores.shape[2]) @ columns.matrix
         self.cross = np.ascontiguousarray(cross).reshape(*scores.shape[:2], -1)
         self.residual = search.score_covariance.copy()
-        # The chosen columns, made orthonormal under each weighting.
-        self.basis = np.empty((len(scores), 0, scores.shape[2]))
+        # The chosen columns, made orthonormal under each weighting, with room for more.
+        self.basis, self.size = np.empty((len(scores), _ROOM, scores.shape[2])), 0
 
     def squared_correlations(self) -> Array:
         """With the leading scores, (weightings, ranks, p); 0 for a column that adds nothing."""
@@ -165,11 +168,15 @@ class _PartialMoments:
         """Regress out one more column for each weighting."""
         search, shares = self.search, self.search.shares
         new = search.columns.take(chosen).T
-        new = new - np.vecdot(new, shares)[:, None]
-        new -= ((self.basis @ (new * shares)[:, :, None]).mT @ self.basis)[:, 0]
+        new = np.subtract(new, np.vecdot(new, shares)[:, None], order="C")
+        basis = self.basis[:, : self.size]
+        new -= ((basis @ (new * shares)[:, :, None]).mT @ basis)[:, 0]
         variance = np.vecdot(new * new, shares)
         new /= np.sqrt(np.where(variance > _REDUNDANT / 2, variance, np.inf))[:, None]
-        self.basis = np.concatenate([self.basis, new[:, None]], axis=1)
+        if self.size == self.basis.shape[1]:
+            self.basis = np.concatenate([basis, np.empty_like(basis[:, :_ROOM])], axis=1)
+        self.basis[:, self.size] = new
+        self.size += 1
 
         loadings = (new * shares) @ search.columns.matrix
         slopes = search.weighted_scores @ new[:, :, None]

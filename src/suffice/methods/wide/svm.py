@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from suffice.core.typing import Array, Components, Seed
 from suffice.data.slicing import Response
@@ -14,6 +15,9 @@ from suffice.methods.wide.base import SparseReduction
 from suffice.methods.wide.lasso import Fits
 from suffice.methods.wide.scores import Scores
 from suffice.objectives.losses import SquaredHinge
+
+# Few enough that the working arrays of all the machines stay in cache.
+_BLOCK_ROWS = 1000
 
 
 class SparsePrincipalSVM(SparseReduction):
@@ -84,13 +88,21 @@ class SparsePrincipalSVM(SparseReduction):
         masses = splits.masses(np.ones(response.n_slices)).take(response.codes, axis=1)
         masses *= self.cost * shares
         pulls, hinge, unused = masses * signs, SquaredHinge(), np.empty(0)
+        blocks = [
+            (rows, signs[:, rows].copy(), masses[:, rows].copy(), pulls[:, rows].copy())
+            for rows in gen_batches(len(shares), _BLOCK_ROWS)
+        ]
 
         def loss(fitted: Array) -> tuple[float, Array]:
-            values, slopes = hinge.evaluate(1 - signs * fitted, unused, unused)
-            centred = fitted - (fitted @ shares)[:, None]
-            spread = centred * shares
-            value = np.vdot(centred, spread) + np.vdot(values, masses)
-            return float(value), 2 * spread - pulls * slopes
+            value, means = 0.0, (fitted @ shares)[:, None]
+            for rows, sign, mass, pull in blocks:
+                part = fitted[:, rows]
+                values, slopes = hinge.evaluate(1 - sign * part, unused, unused)
+                centred = part - means
+                spread = centred * shares[rows]
+                value += float(np.vdot(centred, spread) + np.vdot(values, mass))
+                np.subtract(2 * spread, pull * slopes, out=part)
+            return value, fitted
 
         return Fits(loss, pulls.sum(axis=1) / masses.sum(axis=1))
 
