@@ -280,6 +280,16 @@ def test_stopping_early_warns():
         ExponentialFamilyReduction(1, max_iter=2).fit(*mixed_frame())
 
 
+@pytest.mark.parametrize("dimension", [0, 1])
+def test_overdispersed_counts_do_not_raise_the_dimension(dimension):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=400)
+    means = 20 * np.exp(dimension * np.outer(y, np.linspace(-0.4, 0.4, 10)))
+    X = rng.negative_binomial(1, 1 / (1 + means))
+    with pytest.warns(SufficeWarning):
+        assert ExponentialFamilyReduction().fit(X, y).dimension_ == dimension
+
+
 def test_overdispersed_counts_are_pointed_out():
     y = np.arange(300) % 3
     X = np.random.default_rng(8).negative_binomial(1, 0.1 / (1 + np.outer(y, [1, 0])))

@@ -44,20 +44,24 @@ class Evidence:
             self.fits[rank] = self.search.at_rank(rank, self.n_starts, rng)
         return self.fits[rank]
 
-    def table(self, prune: bool = False) -> pd.DataFrame:
+    def table(self, prune: bool = False, dispersion: float = 1.0) -> pd.DataFrame:
         """Likelihoods and criteria by rank; with ``prune``, until no higher rank can win on BIC.
 
         A pseudo-likelihood is first divided by its inflation, which gives the composite
-        criteria of Varin and Vidoni (2005) and Gao and Song (2010).
+        criteria of Varin and Vidoni (2005) and Gao and Song (2010). Dividing by the ``dispersion``
+        of counts likewise gives the criteria of a quasi-likelihood.
         """
         model, top, n = self.model, self.search.max_rank, self.model.sample.n
         inflation = slope_uncertainty(model, self.search).inflation if model.pseudo else 1.0
+        inflation *= dispersion
         counts = np.array([model.n_parameters(rank) for rank in range(top + 1)])
         penalties = np.log(n) * counts / 2
         full = model.log_likelihood(self.at_rank(top).coefficients) / inflation
         values: list[float] = []
         for rank in range(top + 1):
-            if prune and rank > 2 and full - penalties[rank] < (values - penalties[:rank]).max():
+            # The second rank is kept for AIC, unless even the first has lost on that.
+            spare = rank > 2 or (rank == 2 and values[1] - counts[1] < values[0] - counts[0])
+            if prune and spare and full - penalties[rank] < (values - penalties[:rank]).max():
                 break
             values.append(model.log_likelihood(self.at_rank(rank).coefficients) / inflation)
         table = likelihood_table(values, counts[: len(values)], n, (full, counts[-1]))
@@ -90,12 +94,15 @@ class Evidence:
             return first_not_rejected(
                 results.__getitem__, len(results), "weighted chi-square tests"
             )
-        chosen = select_by_likelihood(self.table(prune=True))
+        dispersion = self.model.dispersion(self.search.full.coefficients)
+        chosen = select_by_likelihood(self.table(True, dispersion))
         # With many terms BIC misses even plain dependence, and must not be left to deny it.
         aic = chosen.evidence["aic"]
         if chosen.dimension == 0 and aic.iloc[0] - aic.min() > _CLEAR_AIC_GAIN:
-            chosen = select_by_likelihood(self.table(), "aic")
+            chosen = select_by_likelihood(self.table(False, dispersion), "aic")
         method = f"composite {chosen.method}" if self.model.pseudo else chosen.method
+        if dispersion > 1:
+            method += f", allowing for counts with {dispersion:.1f} times a Poisson's variance"
         return DimensionSelection(chosen.dimension, method, chosen.evidence)
 
     @cached_property

@@ -15,7 +15,7 @@ from suffice.methods.exponential.assign import MAX_COUPLED, Assignment, covarian
 from suffice.methods.exponential.parts import Part
 from suffice.methods.exponential.ranks import NormalSearch, RankSearch
 from suffice.methods.likelihood.design import Design
-from suffice.objectives.families import Ising, Multinomial, Normal
+from suffice.objectives.families import Ising, Multinomial, Normal, Poisson
 from suffice.objectives.families.likelihood import GroupedLikelihood, JointLikelihood, Likelihood
 from suffice.objectives.families.normal import NormalLikelihood
 from suffice.objectives.families.pseudo import NodeRegressions, PseudoLikelihood
@@ -26,6 +26,7 @@ _MAX_COMPONENT = 24
 _CHEAP_COEFFICIENTS = 500
 # A pseudo-observation's worth of ridge: the information in one toss of a fair coin.
 _RIDGE = 0.25
+_CLEAR_DISPERSION = 1.5
 
 
 @dataclass
@@ -74,6 +75,25 @@ class Model:
     def log_likelihood(self, coefficients: Array) -> float:
         """The log-likelihood of the data alone, with no pseudo-observations."""
         return self._plain.value(coefficients) + self.log_base
+
+    def dispersion(self, coefficients: Array) -> float:
+        """How many times the counts' variance about this fit is a Poisson's, if clearly above 1."""
+        survey, ratios = self.assignment.survey, np.ones(len(self.terms))
+        for part in self.parts:
+            if not isinstance(part.family, Poisson):
+                continue
+            terms, columns = part.terms.ravel(), part.columns.ravel()
+            # The variance within slices needs no pass, but holds some of the signal too.
+            if (survey.within_variance > _CLEAR_DISPERSION * survey.mean)[columns].any():
+                function = partial(_squared_errors, columns, coefficients[terms])
+                squares, means = self.sample.rows.reduce(
+                    function, self.design.by_row, self.sample.weights
+                )
+                ratios[terms] = squares / np.maximum(means, 1e-300)
+        # Each term is weighted by its own ratio, which is its share in the gains due to noise.
+        ratios = ratios[self.varying]
+        pooled = float(ratios @ ratios / max(ratios.sum(), 1e-300))
+        return pooled if pooled > _CLEAR_DISPERSION else 1.0
 
     def search(self, strength: float, max_iter: int) -> RankSearch:
         """The fits with ``strength`` pseudo-observations a class."""
@@ -177,6 +197,15 @@ def require_manageable(n_terms: int, n_varying: int, design: Design) -> None:
             f"{MAX_COUPLED:,} coefficients. Use fewer columns or a smaller basis of y, or for 0/1 "
             "columns family='ising-sparse'."
         )
+
+
+def _squared_errors(
+    columns: Array, coefficients: Array, block: Array, design: Array, weights: Array | None
+) -> tuple[Array, Array]:
+    """A block's sums of the counts' squared errors, and of their fitted means."""
+    mass = np.ones(len(block)) if weights is None else weights
+    means = np.exp(design @ coefficients.T)
+    return mass @ (block[:, columns] - means) ** 2, mass @ means
 
 
 def _sum_statistics(

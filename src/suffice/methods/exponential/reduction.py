@@ -234,8 +234,8 @@ class ExponentialFamilyReduction(Reduction):
         if len(wide) and self.dimension_:
             names = list_names(list(self.families_.index[wide]))
             self._note(
-                f"Counts vary far more than a Poisson's ({names}), so the dimension may be "
-                "overstated. Check it by cross-validation with select_dimension."
+                f"Counts vary far more than a Poisson's ({names}). If they also vary together, the "
+                "dimension may be overstated: check it by cross-validation with select_dimension."
             )
 
     def _record(self, model: Model, coefficients: Array) -> None:
