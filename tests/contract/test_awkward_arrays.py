@@ -149,7 +149,7 @@ def test_too_few_rows_are_never_fitted_silently(cls, p):
 @every()
 def test_bad_input_is_named(cls):
     for value in (np.nan, np.inf):
-        frame = pd.DataFrame(X, columns=NAMES)
+        frame = pd.DataFrame(X.copy(), columns=NAMES)
         frame.loc[7, "d"] = value
         with pytest.raises(ValueError, match="'d'"):
             cls(1).fit(frame, Y)

@@ -90,7 +90,7 @@ def test_data_frames():
 
 
 def test_a_bad_value_in_a_late_block_names_its_column():
-    frame = pd.DataFrame(X, columns=list("abcde"))
+    frame = pd.DataFrame(X.copy(), columns=list("abcde"))
     frame.loc[5990, "d"] = np.nan
     with pytest.raises(ValueError, match="'d', row 5990"):
         PrincipalSVM(2).fit(dd.from_pandas(frame, npartitions=4), Y)

@@ -64,7 +64,10 @@ def details(analysis: "Analysis") -> list[str]:
             if angle < 60
             else "At least one direction is poorly determined, so read the weights with caution."
         )
-    traits = getattr(analysis.reduction, "estimator_", analysis.reduction).traits
+    innermost = analysis.reduction
+    while hasattr(innermost, "estimator_"):
+        innermost = innermost.estimator_
+    traits = innermost.traits
     if not traits.sees_symmetry:
         sentences.append("This method cannot see a symmetric effect, such as a U shape.")
     elif not traits.sees_trend:

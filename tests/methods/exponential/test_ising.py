@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression
+from statsmodels.discrete.discrete_model import Logit
 
 import suffice
 from suffice import ExponentialFamilyReduction, InputError, SufficeWarning, principal_angles
@@ -61,12 +61,11 @@ def test_pseudo_likelihood_is_a_stacked_logistic_regression():
         pairs = [x[:, a + b - node] if node in (a, b) else 0 * y for a, b in edges]
         terms = np.column_stack([np.tile(np.eye(3)[node], (400, 1)), *pairs])
         stacked.append((terms[:, :, None] * design[:, None]).reshape(400, -1))
-    peer = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cholesky", tol=1e-10)
-    peer.fit(np.vstack(stacked), x.T.ravel())
+    peer = Logit(x.T.ravel(), np.vstack(stacked)).fit(disp=False)
     ours = ExponentialFamilyReduction(
         1, family=Ising(likelihood="pseudo"), basis="polynomial", degree=1
     ).fit(x, y)
-    assert_allclose(ours.coefficients_, peer.coef_.reshape(6, 2), atol=1e-6)
+    assert_allclose(ours.coefficients_, peer.params.reshape(6, 2), atol=1e-6)
 
 
 def test_pseudo_likelihood_is_near_the_exact_one_and_its_tests_use_the_sandwich():
