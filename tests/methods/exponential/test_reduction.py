@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import dataclass
 
 import dask.array as da
@@ -288,6 +289,19 @@ def test_overdispersed_counts_do_not_raise_the_dimension(dimension):
     X = rng.negative_binomial(1, 1 / (1 + means))
     with pytest.warns(SufficeWarning):
         assert ExponentialFamilyReduction().fit(X, y).dimension_ == dimension
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_correlated_noise_has_dimension_zero(counts):
+    warnings.simplefilter("ignore", SufficeWarning)
+    rng = np.random.default_rng(0)
+    found = 0
+    for _ in range(20):
+        latent = rng.normal(size=(300, 1)) + 0.4 * rng.normal(size=(300, 15))
+        X = rng.poisson(np.exp(1 + latent)) if counts else latent > 0
+        found += ExponentialFamilyReduction().fit(X, rng.normal(size=300)).dimension_ > 0
+    assert found <= 1
+    assert ExponentialFamilyReduction().fit(X, latent[:, 0] + 3 * rng.normal(size=300)).dimension_
 
 
 def test_overdispersed_counts_are_pointed_out():

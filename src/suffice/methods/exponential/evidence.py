@@ -7,9 +7,10 @@ import pandas as pd
 
 from suffice.core.errors import InputError, warn
 from suffice.dimension.likelihood import likelihood_table, select_by_likelihood
-from suffice.dimension.selection import DimensionSelection, first_not_rejected
+from suffice.dimension.selection import DEFAULT_LEVEL, DimensionSelection, first_not_rejected
 from suffice.methods.exponential.model import Model
 from suffice.methods.exponential.rank_tests import singular_value_tests, slope_uncertainty
+from suffice.objectives.families import Ising, Normal
 from suffice.solvers.reduced_rank import RankFit
 
 _TESTS = ["statistic", "df", "p_value"]
@@ -103,7 +104,19 @@ class Evidence:
         method = f"composite {chosen.method}" if self.model.pseudo else chosen.method
         if dispersion > 1:
             method += f", allowing for counts with {dispersion:.1f} times a Poisson's variance"
+        if chosen.dimension and self._correlation_could_explain(chosen.evidence):
+            test = self.model.independence_test()
+            if test[1] > DEFAULT_LEVEL:
+                return first_not_rejected(lambda _: test, 1, "a score test for correlated columns")
         return DimensionSelection(chosen.dimension, method, chosen.evidence)
+
+    def _correlation_could_explain(self, table: pd.DataFrame) -> bool:
+        """Whether columns modelled as independent could gain this much on noise, being copies."""
+        model = self.model
+        if all(isinstance(part.family, Ising | Normal) for part in model.parts):
+            return False
+        gain = 2 * (table["log_likelihood"].iloc[1] - table["log_likelihood"].iloc[0])
+        return gain < model.varying.sum() * (2 * model.design.n_functions + 20)
 
     @cached_property
     def _obstacle(self) -> str | None:

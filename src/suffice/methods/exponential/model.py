@@ -11,6 +11,7 @@ from suffice.core.typing import Array
 from suffice.data.moments import slice_sums
 from suffice.data.sample import Sample
 from suffice.data.slicing import MAX_SLICES
+from suffice.dimension.chi_square import chi_square_mixture
 from suffice.methods.exponential.assign import MAX_COUPLED, Assignment, covariance_of
 from suffice.methods.exponential.parts import Part
 from suffice.methods.exponential.ranks import NormalSearch, RankSearch
@@ -27,6 +28,7 @@ _CHEAP_COEFFICIENTS = 500
 # A pseudo-observation's worth of ridge: the information in one toss of a fair coin.
 _RIDGE = 0.25
 _CLEAR_DISPERSION = 1.5
+_CORRELATION_ROWS = 2000
 
 
 @dataclass
@@ -63,6 +65,25 @@ class Model:
             or self._states(part) > _CHEAP_STATES
             for part in self.parts
         )
+
+    def independence_test(self) -> tuple[float, float]:
+        """A score test that y moves no statistic, which holds however the statistics correlate."""
+        sample, r = self.sample, self.design.n_functions
+        chosen = np.arange(0, len(sample.y), -(-len(sample.y) // _CORRELATION_ROWS))
+        block = sample.rows.take(chosen)
+        mass = np.ones(len(block)) if sample.weights is None else sample.weights[chosen]
+        mass = mass / mass.sum()
+        statistics = np.empty((len(block), len(self.terms)))
+        for part in self.parts:
+            values = part.family.statistics(part.draws(block, sample.names))
+            statistics[:, part.terms.ravel()] = values.reshape(len(block), -1)
+        usable = self.varying & (np.ptp(statistics, axis=0) > 0)
+        centred = (statistics - mass @ statistics)[:, usable] * np.sqrt(mass)[:, None]
+        scales = np.linalg.norm(centred, axis=0)
+        statistic = float(np.sum((self.sums[usable, 1:] / scales[:, None]) ** 2)) / sample.n
+        centred /= scales
+        products = centred.T @ centred if len(scales) < len(block) else centred @ centred.T
+        return chi_square_mixture(statistic, r * len(scales), r * np.sum(products**2))[::2]
 
     def n_parameters(self, rank: int) -> int:
         """The number of free parameters at this rank."""
