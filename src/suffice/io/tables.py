@@ -62,20 +62,18 @@ def _gather(
     for done, frame in enumerate(frames, start=1):
         start, stop = stop, stop + len(frame)
         if stop > len(numbers):
-            # Spare room costs nothing until it is written to, whereas `resize` fills it with zeros.
+            # Spare room costs nothing until it is written to. Frames hold columns, so this does.
             expected = stop + len(frame) * (n_frames - done) * 3 // 2
-            filled, numbers = (
-                numbers[:start],
-                np.empty((min(expected, 64 * stop), numbers.shape[1])),
-            )
+            filled = numbers[:start]
+            numbers = np.empty((min(expected, 64 * stop), numbers.shape[1]), order="F")
             numbers[:start] = filled
             del filled
-        numbers[start:stop] = frame.iloc[:, ~is_label]
-        labels.append(frame.iloc[:, is_label].copy())
+        numbers[start:stop] = frame.iloc[:, ~is_label] if is_label.any() else frame
+        if is_label.any():
+            labels.append(frame.iloc[:, is_label].copy())
         for name in names[is_label] if limit_levels else ():
             check_levels(name, frame[name].cat.categories)
-    numbers.resize((stop, numbers.shape[1]), refcheck=False)
-    table = pd.DataFrame(numbers, columns=names[~is_label], copy=False)
+    table = pd.DataFrame(numbers[:stop], columns=names[~is_label], copy=False)
     return pd.concat([table, stack(labels)], axis=1)[names] if is_label.any() else table
 
 

@@ -30,6 +30,11 @@ class Loss:
         """Each problem's values and slopes. ``residual`` may be overwritten."""
         raise NotImplementedError
 
+    def total(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
+        """As ``evaluate``, with each problem's values summed. Common losses do this faster."""
+        values, slopes = self.evaluate(residual, width, level)
+        return values.sum(axis=1), slopes
+
     def curvature(self, residual: Array, width: Array, level: Array) -> Array:
         """The second derivatives."""
         raise NotImplementedError
@@ -47,6 +52,10 @@ class SquaredHinge(Loss):
         value = slope * slope
         value *= 0.5
         return value, slope
+
+    def total(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
+        slope = np.maximum(residual, 0.0, out=residual)
+        return np.vecdot(slope, slope) / 2, slope
 
     def curvature(self, residual: Array, width: Array, level: Array) -> Array:
         return (residual > 0).astype(float)
@@ -88,16 +97,16 @@ class Hinge(Loss):
     piecewise_linear = True
 
     def evaluate(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
-        residual += width / 2
-        inside = np.minimum(np.maximum(residual, 0.0), width)
-        slope = inside / width
-        inside *= -0.5
-        inside += residual
-        inside *= slope
-        return inside, slope
+        slope = _ramp(residual, width)
+        return slope * (residual + (1 - slope) * width / 2), slope
+
+    def total(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
+        slope = _ramp(residual, width)
+        rounding = slope @ np.ones(slope.shape[1]) - np.vecdot(slope, slope)
+        return np.vecdot(slope, residual) + rounding * width[:, 0] / 2, slope
 
     def curvature(self, residual: Array, width: Array, level: Array) -> Array:
-        return (np.abs(residual) < width / 2) / width
+        return (np.abs(residual) < width / 2) * (1 / width)
 
     def tilt(self, level: Array) -> Array:
         """The loss is max(0, r) less this multiple of r."""
@@ -116,6 +125,8 @@ class Quantile(Hinge):
         linear = self.tilt(level) * residual
         value, slope = super().evaluate(residual, width, level)
         return value - linear, slope - self.tilt(level)
+
+    total = Loss.total
 
     def tilt(self, level: Array) -> Array:
         return 1 - level
@@ -186,6 +197,12 @@ class MarginFunction(Loss):
 
     def smooth_relative(self) -> Loss:
         return SquaredHinge()
+
+
+def _ramp(residual: Array, width: Array) -> Array:
+    slope = residual * (1 / width)
+    slope += 0.5
+    return slope.clip(0.0, 1.0, out=slope)
 
 
 def get_loss(loss: str | Callable[[Array], Array], q: float) -> Loss:

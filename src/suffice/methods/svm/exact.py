@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from suffice.core.typing import Array
-from suffice.methods.svm.objective import Block, Objective, Settings
+from suffice.methods.svm.objective import Block, Objective, RoughObjective, Settings
 from suffice.objectives.losses import Hinge
 from suffice.solvers.interior_point import minimise_hinges
 from suffice.solvers.newton import BatchResult, minimise_batch
@@ -41,7 +41,13 @@ def solve_many_rows(
     # Smoothing over m rows moves the margin past about sqrt(m k) of them; the band must hold those.
     few = band_size(start.shape[1]) ** 2 / (1.2 * start.shape[1])
     counts = _count_smoothed(start, pilot) * (n_rows / len(pilot.design))
-    widths *= np.clip(few / (counts + 1), 0.3, 1)
+    if counts.mean() > 4 * few:  # the subsample can go one step further by itself
+        widths *= 0.35
+        rough = RoughObjective(pilot, objective.tol)
+        rough.slack = 0.2
+        result.points = minimise_batch(rough, start, np.arange(len(start)), 4).points
+        counts = _count_smoothed(result.points, pilot) * (n_rows / len(pilot.design))
+    widths *= np.clip(0.9 * few / (counts + 1), 0.3, 1)
     drifts = np.zeros_like(start)
     objective.slack = 0.15
 
@@ -67,7 +73,7 @@ def solve_many_rows(
     while len(unsolved):
         crowded = unsolved
         while len(
-            crowded := crowded[(counts[crowded] > few) & (widths[crowded] > loss.final_width)]
+            crowded := crowded[(counts[crowded] > 1.4 * few) & (widths[crowded] > loss.final_width)]
         ):
             sizes = np.linalg.norm(result.points[crowded, :-1], axis=1)
             slopes = np.linalg.norm(drifts[crowded, :-1], axis=1)
@@ -134,7 +140,7 @@ def _solve(
 
 
 def _weights(block: Block) -> Array:
-    return np.ones(block.signs.shape) if block.weights is None else block.weights
+    return np.broadcast_to(1.0, block.signs.shape) if block.weights is None else block.weights
 
 
 def _positions(points: Array, block: Block) -> Array:
@@ -183,10 +189,12 @@ def _divide(points: Array, limits: Array, block: Block) -> tuple[list[tuple[Arra
     upper, above = block.signs > 0, positions > 0
     for group in range(4):
         members = (upper == bool(group & 1)) & (above == bool(group & 2)) & ~inside
-        pooled[:, group] = (weights * members) @ table
+        shares = members.astype(float) if block.weights is None else weights * members
+        pooled[:, group] = shares @ table
     pooled[:, ::2, :-2] *= -1
     return [(machines, near)], pooled
 
 
 def _hinge_sums(points: Array, block: Block) -> Array:
-    return np.vecdot(_weights(block), np.maximum(block.residuals(points), 0))
+    excess = np.maximum(block.residuals(points), 0)
+    return excess.sum(axis=1) if block.weights is None else np.vecdot(block.weights, excess)

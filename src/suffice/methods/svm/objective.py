@@ -63,6 +63,8 @@ class Block:
 
     def __getitem__(self, which: Array) -> "Block":
         """The same rows, for only these machines."""
+        if len(which) == len(self.signs):
+            return self
         block = copy(self)
         block.settings, block.signs = self.settings[which], self.signs[which]
         block.weights = None if self.weights is None else self.weights[which]
@@ -250,12 +252,14 @@ def _residuals(decisions: Array, signs: Array, targets: Array | float) -> Array:
 def _pulls(
     loss: Loss, residuals: Array, signs: Array, weights: Array | None, widths: Array, levels: Array
 ) -> tuple[Array, Array]:
-    values, slopes = loss.evaluate(residuals, widths, levels)
-    slopes *= signs
     if weights is None:
-        return values.sum(axis=1), slopes
-    slopes *= weights
-    return np.vecdot(values, weights), slopes
+        totals, slopes = loss.total(residuals, widths, levels)
+    else:
+        values, slopes = loss.evaluate(residuals, widths, levels)
+        totals = np.vecdot(values, weights)
+        slopes *= weights
+    slopes *= signs
+    return totals, slopes
 
 
 def _raw_sums(
@@ -270,7 +274,7 @@ def _raw_sums(
     residuals = _residuals(decisions, signs, 1.0 if columns.targets is None else columns.targets)
     shape = settings.widths[:, None], settings.splits.levels[:, None]
     losses, pulls = _pulls(settings.loss, residuals, signs, weights, *shape)
-    return losses, pulls @ X, pulls.sum(axis=1)
+    return losses, pulls @ X, pulls @ np.ones(len(X))
 
 
 def _on_block(
