@@ -64,7 +64,7 @@ def beyond_memory(client, n, log):
 
 def beside_memory(n, log):
     X, y = dask.persist(*generated(n, log))
-    whole = dask.compute(X, y)
+    whole = [np.concatenate(dask.compute(*part.to_delayed().ravel())) for part in (X, y)]
     for estimator in (SlicedInverseRegression(2), PrincipalSVM(2)):
         spread = min(seconds(estimator, X, y) for _ in range(3))
         local = min(seconds(estimator, *whole) for _ in range(3))

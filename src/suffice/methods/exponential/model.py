@@ -11,7 +11,7 @@ from suffice.core.typing import Array
 from suffice.data.moments import slice_sums
 from suffice.data.sample import Sample
 from suffice.data.slicing import MAX_SLICES
-from suffice.dimension.chi_square import chi_square_mixture
+from suffice.dimension.large_sample import mixture_p_value
 from suffice.methods.exponential.assign import MAX_COUPLED, Assignment, covariance_of
 from suffice.methods.exponential.parts import Part
 from suffice.methods.exponential.ranks import NormalSearch, RankSearch
@@ -83,7 +83,7 @@ class Model:
         statistic = float(np.sum((self.sums[usable, 1:] / scales[:, None]) ** 2)) / sample.n
         centred /= scales
         products = centred.T @ centred if len(scales) < len(block) else centred @ centred.T
-        return chi_square_mixture(statistic, r * len(scales), r * np.sum(products**2))[::2]
+        return statistic, mixture_p_value(statistic, np.linalg.eigvalsh(products), r)
 
     def n_parameters(self, rank: int) -> int:
         """The number of free parameters at this rank."""
