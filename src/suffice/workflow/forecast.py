@@ -36,6 +36,7 @@ _FEWEST_PAIRS = 8
 _PAIRS_PER_FACTOR = 10
 # Past this many periods MAVE, which validation fits 15 times, takes fewer anchors and steps.
 _LONG_HISTORY = 3000
+_VALIDATED_PERIODS = 10_000
 
 
 class SufficientForecaster(RegressorMixin, BaseEstimator):
@@ -108,7 +109,8 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
         targets = y[self.horizon :]
         favoured = clear_count(X) if is_auto(self.n_factors) else None
         counts = self._counts(X, methods[0], len(passed), favoured)
-        search = Search(methods, X, y, self.horizon, counts, passed, favoured)
+        recent = slice(-max(_VALIDATED_PERIODS, 10 * self.horizon), None)
+        search = Search(methods, X[recent], y[recent], self.horizon, counts, passed, favoured)
         choice, self.signal_share_, self.validation_ = search.run()
         if self.estimator is None and choice.curved and choice.n_factors + len(passed) > 1:
             # The forward method is too slow to try at every number of factors.
