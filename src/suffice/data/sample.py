@@ -164,7 +164,7 @@ def read_response(y: Any) -> tuple[Array, Array | None, bool]:
 def _unmasked(values: Any) -> Any:
     """NumPy drops a mask without a word; a masked number is a missing one."""
     if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "fiub":
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     return values
 
 
