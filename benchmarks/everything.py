@@ -49,6 +49,7 @@ def row(entry, cases, memory):
             X, y > np.median(y) if entry.key == "classifier" and y.dtype == float else y
         )
 
+    fit(*regression(60, 3))  # so that imports are not timed
     cells = []
     for X, y in cases.values():
         try:

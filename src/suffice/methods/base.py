@@ -88,7 +88,7 @@ class Reduction(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self._fit_sample(self._read(X, y, sample_weight))
 
     def transform(self, X: Any) -> Any:
-        """Reduce rows to their scores, of shape (n, n_components_). Dask input stays lazy."""
+        """Reduce rows to their scores, of shape (n, d). Dask input stays lazy."""
         check_is_fitted(self)
         if is_dask(X):
             from suffice.data.dask_rows import header_of, map_rows

@@ -51,7 +51,7 @@ class AutoReduction(Unweighted, LinearReduction):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     dimension_ : int
         0 if no dependence was found.

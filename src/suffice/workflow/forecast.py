@@ -60,7 +60,7 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    components_ : ndarray of shape (dimension_, p)
+    components_ : ndarray of shape (d, p)
         The predictive indices are ``(X - mean_) @ components_.T``.
     mean_ : ndarray of shape (p,)
     dimension_, n_factors_ : int
@@ -140,7 +140,7 @@ class SufficientForecaster(RegressorMixin, BaseEstimator):
         return self
 
     def reduce(self, X: Any) -> Array:
-        """The predictive indices of each period, of shape (periods, dimension_)."""
+        """The predictive indices of each period, of shape (periods, d)."""
         check_is_fitted(self)
         panel = read_predictors(self, X, reset=False, check_finite=False)
         return self._indices(self._without_infinity(panel))

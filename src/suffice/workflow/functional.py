@@ -59,13 +59,13 @@ class FunctionalReduction(Unweighted, LinearReduction):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
         Weights on the grid: ``transform(X)`` is ``(X - mean_) @ components_.T``.
     mean_ : ndarray of shape (p,)
     dimension_ : int
-    coefficient_curves_ : ndarray of shape (n_components_, p), or None
+    coefficient_curves_ : ndarray of shape (d, p), or None
         beta(t), if X holds curves.
-    response_curves_ : ndarray of shape (n_components_, response points), or None
+    response_curves_ : ndarray of shape (d, response points), or None
         The covariance of y(t) with each score, if y holds curves.
     grid_, response_grid_ : ndarray or None
     n_basis_, n_response_basis_ : int or None

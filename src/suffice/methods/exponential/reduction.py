@@ -68,7 +68,7 @@ class ExponentialFamilyReduction(Reduction):
         The name of each column's family.
     terms_ : list of str
         The names of the k statistics. Normal columns are centred in them.
-    components_ : ndarray of shape (n_components_, k)
+    components_ : ndarray of shape (d, k)
         Scores are ``(T(X) - mean_) @ components_.T``. Under the model with d = 0 they are
         uncorrelated with variance 1. Multinomial totals that differ follow as one more column.
     mean_ : ndarray of shape (k,)

@@ -58,7 +58,7 @@ class GaussianProcessReduction(Unweighted, LinearReduction):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     dimension_ : int
     likelihood_ : str

@@ -32,10 +32,10 @@ class MinimumAverageVariance(AnchoredReduction):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     dimension_ : int
-    eigenvalues_ : ndarray of shape (n_components_,)
+    eigenvalues_ : ndarray of shape (d,)
         The mean squared local gradient along each component.
     n_iter_ : int
     """

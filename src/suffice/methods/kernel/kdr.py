@@ -76,7 +76,7 @@ class KernelDimensionReduction(LinearReduction):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     eigenvalues_ : ndarray
         Those of the gradient form.

@@ -64,7 +64,7 @@ class EllipticalReduction(Reduction):
         The number of linear components.
     mean_ : ndarray of shape (p,)
         The centre mu.
-    components_ : ndarray of shape (dimension_, p)
+    components_ : ndarray of shape (d, p)
         Linear scores are ``(X - mean_) @ components_.T``; in training they have variance 1.
     whitener_ : ndarray of shape (p, rank of X)
         q is the squared length of ``(x - mean_) @ whitener_``.

@@ -105,7 +105,7 @@ class LikelihoodAcquiredDirections(SliceCovarianceModel):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     dimension_ : int
     log_likelihood_, aic_, bic_ : float

@@ -57,7 +57,7 @@ class PrincipalFittedComponents(NormalReduction):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     dimension_ : int
     log_likelihood_, aic_, bic_ : float

@@ -33,7 +33,7 @@ class CumulativeSlicing(Unsliced):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     eigenvalues_ : ndarray
     dimension_ : int

@@ -45,7 +45,7 @@ class InverseRegressionEstimator(ClassicallyTested):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     eigenvalues_ : ndarray
     dimension_ : int

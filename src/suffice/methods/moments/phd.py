@@ -57,7 +57,7 @@ class PrincipalHessianDirections(Unsliced, StreamingSpectral, ClassicallyTested)
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     eigenvalues_ : ndarray
         For one numeric y they keep their signs, and are in the units of y.

@@ -57,7 +57,7 @@ class SlicedAverageVarianceEstimation(Partial, SecondOrderReduction, Classically
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     eigenvalues_ : ndarray
     dimension_ : int

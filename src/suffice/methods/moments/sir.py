@@ -63,7 +63,7 @@ class SlicedInverseRegression(Partial, StreamingSpectral, ClassicallyTested):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     eigenvalues_ : ndarray
     dimension_ : int

@@ -65,7 +65,7 @@ class PrincipalSVM(StreamingSpectral):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
     mean_ : ndarray of shape (p,)
     eigenvalues_ : ndarray
     dimension_ : int

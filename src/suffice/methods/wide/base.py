@@ -105,7 +105,8 @@ class SparseReduction(LinearReduction):
         if not self.n_resamples:
             return np.full(p, np.nan)
         rng, sets = generator(self.random_state), []
-        batch = max(1, _BATCH_CELLS // (max(n, p) * len(scores.values)))
+        # Rows weigh more: each subsample holds a basis of them, which should stay in cache.
+        batch = max(1, _BATCH_CELLS // (max(6 * n, p) * len(scores.values)))
         for done in range(0, self.n_resamples, batch):
             masks = _subsamples(response, min(batch, self.n_resamples - done), rng)
             if is_auto(self.penalty):

@@ -43,7 +43,7 @@ class SparseSlicedInverseRegression(SparseReduction):
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components_, p)
+    components_ : ndarray of shape (d, p)
         Exactly 0 outside the selected columns. One row of zeros if none is selected.
     mean_ : ndarray of shape (p,)
     selected_ : list of str
