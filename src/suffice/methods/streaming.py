@@ -113,7 +113,7 @@ class Streaming(LinearReduction):
             raise InputError(f"Cannot merge {type(other).__name__} into {type(self).__name__}.")
         mine, theirs = self.get_params(deep=False), other.get_params(deep=False)
         for name in sorted(mine.keys() - {"n_components", "random_state", "cuts"}):
-            if not np.array_equal(mine[name], theirs[name]):
+            if np.asarray(mine[name]).tolist() != np.asarray(theirs[name]).tolist():
                 raise InputError(f"Cannot merge estimators whose {name} differs.")
         stream = other._continued()
         if "n_features_in_" not in vars(self):
