@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from suffice.core.typing import Array
 from suffice.core.whitening import whiten
 from suffice.data.moments import SliceMoments
-from suffice.data.rows import Rows, column_label
+from suffice.data.rows import MAX_BLOCK_ROWS, Rows, column_label
 
 _DOMINANT_SHARE = 0.25
 _FAR = 12.0  # standard deviations of the column's other cells
@@ -25,7 +25,7 @@ def describe_dominant_cell(
     scatter = n * np.diag(moments.covariance)
     # Such a cell lifts its block's scatter above that block's fair share. This test is free,
     # and spares nearly all large data sets a pass.
-    fair = min(1.0, 4096 / len(rows))
+    fair = min(1.0, MAX_BLOCK_ROWS / len(rows))
     suspects = np.flatnonzero(moments.peak > scatter * (0.2 + 0.75 * fair))
     if n < 20 or not len(suspects):
         return None

@@ -23,6 +23,7 @@ _Result = TypeVar("_Result")
 # For each part: a function of its rows and its pieces of the columns, the part, and those pieces.
 Work = Sequence[tuple[Callable[..., Any], Any, list[Any]]]
 
+MAX_BLOCK_ROWS = 4096
 _BLOCK_CELLS = 120_000  # about a core's private cache
 _THREADED_CELLS = 600_000
 _MAX_TASKS = 16
@@ -94,7 +95,7 @@ class ArrayRows(Rows):
         merge: Callable[[_Result, _Result], _Result] = add,
     ) -> _Result:
         n, p = self.shape
-        step = min(max(_BLOCK_CELLS // p, 512), 4096)
+        step = min(max(_BLOCK_CELLS // p, 512), MAX_BLOCK_ROWS)
         if n <= step:
             return function(dense(self.X), *columns)
 

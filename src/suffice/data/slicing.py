@@ -132,6 +132,11 @@ def _check_classes(n_classes: int, n: float) -> None:
             "Every row is its own class, but classes need repeats. "
             "If y is a measurement, pass it as numbers with response='ordered'."
         )
+    check_class_count(n_classes)
+
+
+def check_class_count(n_classes: int) -> None:
+    """Refuse more classes than there can be slices."""
     if n_classes > MAX_SLICES:
         raise InputError(f"y has {n_classes:,} classes; the limit is {MAX_SLICES:,}.")
 

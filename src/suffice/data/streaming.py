@@ -8,7 +8,7 @@ import numpy as np
 from suffice.core.errors import InputError
 from suffice.core.records import record
 from suffice.core.typing import Array
-from suffice.data.slicing import MAX_CODES, MAX_SLICES
+from suffice.data.slicing import MAX_CODES, check_class_count
 
 
 @record("stream")
@@ -59,8 +59,7 @@ class Stream:
         labels = self._all_labels(other)
         own, others = self._keys_among(labels), other._keys_among(labels)
         keys = np.union1d(own, others)
-        if len(keys) > MAX_SLICES:
-            raise InputError(f"y has {len(keys):,} classes; the limit is {MAX_SLICES:,}.")
+        check_class_count(len(keys))
         first, second = self._spread(own, keys), other._spread(others, keys)
         folds = None
         if first.folds is not None and second.folds is not None:

@@ -109,10 +109,7 @@ class LinearReduction(Reduction):
         self.scale_ = np.sqrt(np.diag(covariance))
         self.ridge_ = whitening.ridge
         loadings = components @ covariance / np.where(self.scale_ > 0, self.scale_, np.inf)
-        trend = None
-        if problem.response.cuts is not None:
-            ranks = np.cumsum(problem.shares) - problem.shares / 2
-            trend = (ranks * problem.shares) @ problem.slice_means @ basis
+        trend = problem.trend(basis)
         self.components_ = components * conventional_signs(loadings, trend)[:, None] + 0.0
 
     def _record_slices(self, problem: Problem) -> None:

@@ -95,6 +95,13 @@ class Problem:
         weights = pilot_weights(response.codes, weights, self.moments.counts)
         return Pilot(self.whitening(X), response, weights)
 
+    def trend(self, basis: Array) -> Array | None:
+        """Each score's covariance with the rank of its slice, or None if y has no order."""
+        if self.response.cuts is None:
+            return None
+        ranks = np.cumsum(self.shares) - self.shares / 2
+        return (ranks * self.shares) @ self.slice_means @ basis
+
     def on(
         self, Z: Array, response: Response, weights: Array | None, groups: Array | None = None
     ) -> "Problem":

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -50,9 +50,6 @@ class Candidate:
 
 class SpectralReduction(LinearReduction):
     """Base of spectral methods. A subclass need only supply ``_candidate``."""
-
-    # Where y ignores a direction, n * |eigenvalue| ** this has a limiting law.
-    _eigenvalue_power: ClassVar[int] = 1
 
     def _candidate(self, problem: Problem) -> Candidate:
         """The candidate matrix. Tests call this on shuffled rows, so it must set no attribute."""
@@ -142,9 +139,9 @@ class SpectralReduction(LinearReduction):
                 matrix = self._candidate(problem.on(rows, response, weights, groups)).matrix
                 sizes = np.sort(np.abs(np.linalg.eigvalsh(matrix)))[::-1]
                 following = sizes[dimension] if dimension < len(sizes) else 0.0
-                return float(size * following**self._eigenvalue_power)
+                return float(size * following)
 
-            observed = float(problem.n * abs(values[dimension]) ** self._eigenvalue_power)
+            observed = float(problem.n * abs(values[dimension]))
             if abs(values[dimension]) <= 1e-12 * abs(values[0]):
                 return observed, 1.0
             return observed, permutation_p_value(

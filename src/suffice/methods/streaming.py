@@ -19,7 +19,7 @@ from suffice.data.folds import N_FOLDS, Tally, tally_folds
 from suffice.data.moments import SliceMoments
 from suffice.data.rows import ArrayRows, Rows
 from suffice.data.sample import Sample, feature_names, is_dask, read_sample, record_columns
-from suffice.data.slicing import MAX_SLICES, check_cuts, slice_response
+from suffice.data.slicing import check_class_count, check_cuts, slice_response
 from suffice.data.streaming import Stream, check_countable, keys_between
 from suffice.dimension.chi_square import normal_slice_test
 from suffice.dimension.selection import DEFAULT_LEVEL
@@ -153,8 +153,7 @@ class Streaming(LinearReduction):
         keys, codes = np.unique(y, return_inverse=True)
         if cuts is None and sample.labels is None and self.response != "classes":
             check_countable(keys, keys[:0] if earlier is None else earlier.keys)
-        if len(keys) > MAX_SLICES:
-            raise InputError(f"y has {len(keys):,} classes; the limit is {MAX_SLICES:,}.")
+        check_class_count(len(keys))
         return keys, codes, cuts
 
     def _summarise(self, sample: Sample, earlier: Stream | None) -> Stream:

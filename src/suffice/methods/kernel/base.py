@@ -258,11 +258,7 @@ class KernelReduction(Reduction):
 
     def _set_coefficients(self, problem: Problem, basis: Array) -> None:
         basis = uncorrelate(basis, problem.whitening.covariance)
-        means = problem.slice_means @ basis
-        trend = None
-        if problem.response.cuts is not None:
-            ranks = np.cumsum(problem.shares) - problem.shares / 2
-            trend = (ranks * problem.shares) @ means
+        means, trend = problem.slice_means @ basis, problem.trend(basis)
         self.kernel_mean_ = problem.whitening.mean
         self.coefficients_ = problem.whitening.matrix @ basis * conventional_signs(means.T, trend)
 

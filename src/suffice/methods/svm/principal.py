@@ -17,7 +17,7 @@ from suffice.methods.spectral import Candidate, DimensionTest
 from suffice.methods.streaming import StreamingSpectral
 from suffice.methods.svm.asymptotics import SolvedMachines, has_hessian, row_scores
 from suffice.methods.svm.machines import Machines
-from suffice.methods.svm.splits import count_splits, make_splits
+from suffice.methods.svm.splits import make_splits
 from suffice.objectives.losses import get_loss
 
 
@@ -152,7 +152,7 @@ class PrincipalSVM(StreamingSpectral):
 
     def _cap(self, problem: Problem) -> int:
         by_level = self.weighting == "classes" or self.loss in ("quantile", "expectile")
-        return count_splits(problem.response, self._n_levels if by_level else None)
+        return (self._n_levels if by_level else problem.response.n_slices) - 1
 
     def _candidate(self, problem: Problem) -> Candidate:
         return self._solved(self._machines(problem))

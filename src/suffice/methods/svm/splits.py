@@ -34,11 +34,6 @@ class Splits:
         return shares * (np.ones_like(self.signs) if self.weights is None else self.weights)
 
 
-def count_splits(response: Response, n_levels: int | None) -> int:
-    """How many independent normals the splits can have."""
-    return (response.n_slices if n_levels is None else n_levels) - 1
-
-
 def make_splits(
     response: Response, shares: Array, weighting: str, n_levels: int, regresses: bool
 ) -> Splits:
