@@ -1,18 +1,14 @@
 """Cross-validated scores of reductions, beside the methods that they would replace."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.base import clone
-from sklearn.metrics import recall_score
 from sklearn.model_selection import check_cv
-from sklearn.utils.validation import has_fit_parameter
 
 from suffice.core.errors import InputError
 from suffice.core.notes import Note, issue
@@ -23,68 +19,18 @@ from suffice.data.censoring import censored_times
 from suffice.data.design import Design, require_aligned
 from suffice.data.encoding import Encoder, as_frame, is_categorical, is_numeric
 from suffice.data.problem import has_classes
-from suffice.data.response import is_censored, read_response
+from suffice.data.response import read_response
 from suffice.data.sampling import canonical_order, column_scales, stratified_folds
 from suffice.data.study import Study, read_study
-from suffice.methods.estimator import Reduction
-from suffice.prediction.base import Predictor
-from suffice.prediction.predictors import SufficientClassifier, SufficientRegressor, mean_r2
-from suffice.prediction.survival.predictor import SufficientSurvival
-from suffice.registry import find
-from suffice.selection.concordance import Pairs
 from suffice.selection.cross_validation import Split, held_out_rows, splits
-from suffice.workflow.compare_baselines import MAIN, Fold, baselines, survival_baselines
-from suffice.workflow.fitting import is_default
+from suffice.workflow.compare_baselines import MAIN, baselines, survival_baselines
+from suffice.workflow.compare_runs import Run, Tables, named_methods, run_baseline, run_method
+from suffice.workflow.compare_scores import summary_scores
 
 _ENOUGH_HELD_OUT = 1000
+
+
 _RESPONSES = {"auto": "auto", "regression": "ordered", "classification": "classes"}
-
-
-@runtime_checkable
-class _Fits(Protocol):
-    def fit(self, X: Any, y: Any) -> Any: ...
-
-
-@runtime_checkable
-class _Predicts(Protocol):
-    def predict(self, X: Any) -> Array: ...
-
-
-@runtime_checkable
-class _GivesProbabilities(Protocol):
-    classes_: Array
-
-    def predict_proba(self, X: Any, **more: Any) -> Array: ...
-
-
-@dataclass(frozen=True)
-class _Tables:
-    """A fold before its encoding. ``weights`` are None where every row counts once."""
-
-    train: pd.DataFrame
-    y: Array
-    weights: Array | None
-    test: pd.DataFrame
-    n_classes: int
-    seed: int
-    design: Design
-    test_adjust: Array | None
-
-    @cached_property
-    def encoded(self) -> Fold:
-        encoder = Encoder.fit(self.train, self.weights, declared_levels=True)
-        train, test = (encoder.transform(rows).to_numpy(float) for rows in (self.train, self.test))
-        if self.test_adjust is not None:
-            train = np.hstack([train, self.design["adjust"]])
-            test = np.hstack([test, self.test_adjust])
-        weights = (
-            np.ones(len(train)) if self.weights is None else self.weights / self.weights.mean()
-        )
-        return Fold(train, self.y, weights, test, self.n_classes, self.seed)
-
-
-# Gives a column of predictions for the test rows, or one for each class, and the dimension used.
-_Run = Callable[[_Tables], tuple[Array, float]]
 
 
 def compare(
@@ -194,16 +140,11 @@ def score_methods(
     kept = np.arange(len(frame)) if study.positions is None else study.positions
     values = np.unique(study.y, return_inverse=True)[1] if classes else study.y
     n_classes, weights = int(values.max()) + 1 if classes else 0, study.weights
-    metric, usual = (
-        "accuracy" if classes else "R^2",
-        baselines(classes, weights is not None, n_components),
-    )
+    metric = "accuracy" if classes else "R^2"
+    usual = baselines(classes, weights is not None, n_components)
     if study.event is not None:
-        values, metric, usual = (
-            censored_times(study.event, study.y),
-            "concordance",
-            survival_baselines(),
-        )
+        values = censored_times(study.event, study.y)
+        metric, usual = "concordance", survival_baselines()
     order = _canonical_order(study)
     if np.isscalar(cv):
         if groups is not None:
@@ -216,13 +157,13 @@ def score_methods(
         parts = [(order[np.isin(places, a)], order[np.isin(places, b)]) for a, b in given]
     frame, notes = frame.iloc[kept], [study.assumed] if study.assumed else []
 
-    runs: dict[str, _Run] = {
-        name: partial(_run_method, method)
-        for name, method in _named(methods, n_components, seed).items()
+    runs: dict[str, Run] = {
+        name: partial(run_method, method)
+        for name, method in named_methods(methods, n_components, seed).items()
     }
     for name, baseline in usual.items():
         if name in MAIN or not brief:
-            runs.setdefault(name, partial(_run_baseline, baseline))
+            runs.setdefault(name, partial(run_baseline, baseline))
     if brief and len(held_out_rows(parts[:3])) >= _ENOUGH_HELD_OUT:
         parts = parts[:3]
     trials: dict[str, list[tuple[Array, float, float]]] = {name: [] for name in runs}
@@ -230,21 +171,19 @@ def score_methods(
         own = None if weights is None else weights[train]
         within = _design_of(study, train)
         adjust = None if study.adjust is None else study.adjust[test]
-        fold = _Tables(
+        fold = Tables(
             frame.iloc[train], values[train], own, frame.iloc[test], n_classes, seed, within, adjust
         )
         for name, run in list(runs.items()):
             start = time.perf_counter()
             try:
-                with (
-                    config_context(transform_output="default", enable_metadata_routing=False),
-                ):
+                with config_context(transform_output="default", enable_metadata_routing=False):
                     trials[name].append((*run(fold), time.perf_counter() - start))
             except InputError as error:
                 notes.append(Note("not-scored", f"{name} was not scored. {error}"))
                 del runs[name]
     mass = np.ones(len(values)) if weights is None else weights
-    rows = {name: _scores(trials[name], parts, values, mass, classes) for name in runs}
+    rows = {name: summary_scores(trials[name], parts, values, mass, classes) for name in runs}
     table = pd.DataFrame.from_dict(rows, "index").reindex(pd.Index(list(trials), name="method"))
     table = table.sort_values("brier" if classes else "score", ascending=classes, kind="stable")
     table.attrs = {"metric": metric, "folds": len(parts)}
@@ -259,25 +198,6 @@ def _design_of(study: Study, rows: Array) -> Design:
     if study.adjust is not None:
         design["adjust"] = study.adjust[rows]
     return design
-
-
-def _named(methods: Any, n_components: Components, seed: int) -> dict[str, Any]:
-    if isinstance(methods, str | _Fits):
-        methods = [methods]
-    if not isinstance(methods, Mapping):
-        methods = {m if isinstance(m, str) else " ".join(repr(m).split()): m for m in methods}
-    named = {}
-    for name, method in methods.items():
-        if isinstance(method, str):
-            if find(method).role != "reduction":
-                raise InputError(f"{method!r} wraps another method: pass it as an estimator.")
-            method = find(method).load()(n_components)
-            if "random_state" in method.get_params():
-                method.set_params(random_state=seed)
-        if isinstance(method, type) or not isinstance(method, _Fits):
-            raise InputError(f"methods must hold keys or estimators; got {method!r}.")
-        named[name] = method
-    return named
 
 
 def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:
@@ -302,97 +222,3 @@ def _random_splits(study: Study, order: Array, count: Any, classes: bool, seed: 
     strata = y if classes else places // count
     labels = stratified_folds(strata, count, clusters=clusters, rng=generator(seed))
     return [(order[train], order[test]) for train, test in splits(labels)]
-
-
-def _scores(
-    trials: list[tuple[Array, float, float]],
-    parts: list[Split],
-    y: Array,
-    weights: Array,
-    classes: bool,
-) -> dict[str, float]:
-    """A method's row of the table, from its predictions, dimension and time in each fold."""
-    predictions, dimensions, seconds = zip(*trials, strict=True)
-    by_fold = pd.Series(
-        _score(fitted, y[test], weights[test], classes)
-        for fitted, (_, test) in zip(predictions, parts, strict=True)
-    )
-    row: dict[str, Any] = {"score": by_fold.mean(), "std_error": by_fold.sem()}
-    if classes:
-        # These pool the folds, since one fold may lack a rare class.
-        fitted, held = np.concatenate(predictions), held_out_rows(parts)
-        y, weights = y[held], weights[held]
-        row["balanced_accuracy"] = recall_score(
-            y, fitted.argmax(axis=1), labels=np.unique(y), average="macro", sample_weight=weights
-        )
-        chances = np.maximum(fitted, 0)  # a fitted indicator may be negative
-        errors = chances / chances.sum(axis=1, keepdims=True) - np.eye(fitted.shape[1])[y]
-        row["brier"] = np.average((errors**2).sum(axis=1), weights=weights)
-    return row | {"dimension": np.mean(dimensions), "seconds": np.mean(seconds)}
-
-
-def _score(fitted: Array, y: Array, weights: Array, classes: bool) -> float:
-    if classes:
-        return float(np.average(fitted.argmax(axis=1) == y, weights=weights))
-    if not is_censored(y):
-        return mean_r2(y, fitted, weights)
-    pairs = Pairs.of(fitted[:, 0], y["time"], y["event"], weights)
-    return pairs.concordance(weights) if pairs.known.any() else np.nan
-
-
-def _run_method(method: Any, fold: _Tables) -> tuple[Array, float]:
-    if not isinstance(method, Predictor) and isinstance(method, _Predicts):
-        if fold.weights is not None and not has_fit_parameter(method, "sample_weight"):
-            raise InputError(f"{type(method).__name__} takes no sample_weight.")
-
-        def run(own: Fold) -> tuple[Array, float]:
-            options = (
-                {} if fold.weights is None else {"sample_weight": own.weights * fold.weights.mean()}
-            )
-            return _predictions(
-                clone(method).fit(own.train, own.y, **options), own.test, fold
-            ), np.nan
-
-        return _run_baseline(run, fold)
-    model = clone(method) if isinstance(method, Predictor) else _predictor(method, fold)
-    model.fit_table(fold.train, fold.y, declared_levels=True, **fold.design)
-    reduction = model.reduction_
-    dimension = (
-        reduction.n_components_
-        if isinstance(reduction, Reduction)
-        else model.reduce(fold.test).shape[1]
-    )
-    more = {} if fold.test_adjust is None else {"adjust": fold.test_adjust}
-    return _predictions(model, fold.test, fold, **more), dimension
-
-
-def _predictor(reduction: Any, fold: _Tables) -> Predictor:
-    """The default reduction is scored as the default predictor, and any other by a smoother."""
-    if is_censored(fold.y):
-        return SufficientSurvival(reduction, n_folds=None)
-    kind = SufficientClassifier if fold.n_classes else SufficientRegressor
-    if is_default(reduction):
-        return kind(random_state=fold.seed)
-    return kind(reduction, n_folds=None)
-
-
-def _predictions(model: Any, X: Any, fold: _Tables, **more: Any) -> Array:
-    if not fold.n_classes:
-        return np.reshape(model.predict(X, **more), (len(X), -1))
-    indicators = np.eye(fold.n_classes)
-    if isinstance(model, _GivesProbabilities):
-        return model.predict_proba(X, **more) @ indicators[model.classes_]
-    return indicators[model.predict(X)]
-
-
-def _run_baseline(
-    baseline: Callable[[Fold], tuple[Array, float]], fold: _Tables
-) -> tuple[Array, float]:
-    whole, found = fold.encoded, []
-    if whole.y.ndim == 1:
-        return baseline(whole)
-    for y, known in zip(whole.y.T, ~np.isnan(whole.y.T), strict=True):
-        own = replace(whole, train=whole.train[known], y=y[known], weights=whole.weights[known])
-        found.append(baseline(own))
-    predictions, dimensions = zip(*found, strict=True)
-    return np.hstack(predictions), float(np.mean(dimensions))
