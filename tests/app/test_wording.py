@@ -62,6 +62,13 @@ def test_the_headline_follows_the_profile(findings, scores, roles, expected):
     assert wording.headline(with_profile(findings, scores, roles)) == expected
 
 
+def test_components_that_only_the_predictor_adds_are_called_so():
+    first = analysed(X["a"] + NOISE, n_components=1).findings
+    for scores, added in (([0.5] * 5, False), ([0.3, 0.5, 0.5, 0.5, 0.5], True)):
+        said = " ".join(wording.details(with_profile(first, scores)))
+        assert ("The evidence supports one component" in said) == added
+
+
 def test_no_dependence_is_doubted_where_held_out_rows_are_predicted(findings):
     for score, doubted in ((0.01, False), (0.5, True)):
         nothing = replace(with_profile(findings, [score] * 5), found_dependence=False)

@@ -10,7 +10,7 @@ import pandas as pd
 from suffice.app.json_output import to_json
 from suffice.app.result import Result
 from suffice.app.summaries import MOST_ROWS
-from suffice.app.wording import counted
+from suffice.app.wording.phrases import counted
 from suffice.core.errors import InputError
 from suffice.core.summary import Summary
 from suffice.io.tables.names import listing
