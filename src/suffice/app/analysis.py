@@ -39,7 +39,7 @@ def analyze(
     method: Any = "auto",
     n_components: Components = "auto",
     parameters: dict[str, Any] | None = None,
-    impute: bool = False,
+    impute: bool | None = None,
     n_resamples: int | None = None,
     scheduler: str | None = None,
     random_state: int = 0,
@@ -58,8 +58,9 @@ def analyze(
     n_components : int or "auto"
     parameters : dict, optional
         Set on the estimator, such as ``{"cost": 10}``.
-    impute : bool
-        Fill in missing predictors instead of dropping their rows.
+    impute : bool, optional
+        Fill in missing predictors instead of dropping their rows. By default they are filled in
+        only if over half of the rows would be dropped.
     n_resamples : int, optional
         The size of a bootstrap. By default up to 200, and none where refits would be slow.
     scheduler : str, optional
@@ -94,7 +95,7 @@ def analyze_table(
     table: PathName | pd.DataFrame,
     response: ResponseNames,
     estimator: Any,
-    impute: bool,
+    impute: bool | None,
     n_resamples: int | None,
     scheduler: str | None,
     seed: int,
@@ -104,7 +105,7 @@ def analyze_table(
     source = Path(table).absolute() if isinstance(table, str | PathLike) else None
     forecasts = isinstance(estimator, SufficientForecaster)
     gaps = isinstance(estimator, Reduction) and estimator.traits.response_gaps
-    with open_data(table, response, impute or forecasts, scheduler, options, gaps) as data:
+    with open_data(table, response, forecasts or impute, scheduler, options, gaps) as data:
         shared: dict[str, Any] = {"account": data.account, "seed": seed, "source": source}
         shared["table"] = data.table
         if forecasts:

@@ -16,7 +16,7 @@ from suffice.data.training_table import TrainingTable
 from suffice.io.tables.codes import refuse_codes
 from suffice.io.tables.names import listing
 from suffice.io.tables.options import split_options
-from suffice.io.tables.read import stack, with_levels
+from suffice.io.tables.read import stack
 from suffice.io.tables.roles import ResponseNames, Selection, check_levels, header_names, select
 from suffice.io.tables.source import Part, PathName, open_source
 from suffice.workflow.outcome import Outcome
@@ -84,6 +84,7 @@ class Data:
     sizes: list[int]
     store: Store
     table: TrainingTable
+    imputes_unasked: bool
 
     @property
     def y(self) -> "pd.Series[Any]":
@@ -93,7 +94,7 @@ class Data:
     def take(self, rows: Array) -> pd.DataFrame:
         """The predictors in the rows at these increasing positions."""
         frames = self.store.map(partial(_take, len(self.account.predictors)), self._by_part(rows))
-        return with_levels(stack(frames), self.levels)
+        return stack(frames, self.levels)
 
     def locate(self, rows: Array) -> list[str]:
         """Where the user can find the rows at these increasing positions."""
@@ -111,13 +112,14 @@ class Data:
 def open_data(
     data: PathName | pd.DataFrame,
     response: ResponseNames,
-    impute: bool,
+    impute: bool | None,
     scheduler: str | None,
     options: dict[str, Any],
     response_gaps: bool = False,
 ) -> Iterator[Data]:
-    """Read a table once, dropping the rows that cannot be used.
+    """Read a table, dropping the rows that cannot be used.
 
+    ``impute=None`` keeps the rows with missing predictors only if they are the majority.
     With ``response_gaps``, a row needs only one of several responses.
     """
     roles, format = split_options(options)
@@ -125,7 +127,11 @@ def open_data(
     selection = select(source, response, roles, format, fits=True)
     predictors = [column.name for column in selection.predictors]
     with open_store(scheduler) as store:
-        store.fill(partial(_usable_rows, selection, impute, response_gaps), source.parts)
+        read, imputes = partial(_usable_rows, selection, response_gaps), bool(impute)
+        store.fill(partial(read, imputes), source.parts)
+        if impute is None and sum(store.map(_excess_of_incomplete)) > 0:
+            imputes = True
+            store.fill(partial(read, imputes), source.parts)
         tallies, outcomes, seen = zip(*store.map(partial(_survey, len(predictors))), strict=True)
         outcome, sizes = Outcome.of(stack(outcomes), selection), list(map(len, outcomes))
         del outcomes  # a second copy of the response, for as long as the fit lasts
@@ -135,10 +141,11 @@ def open_data(
         }
         for name, dtype in levels.items():
             check_levels(name, dtype.categories)
-        weights, cluster, event = (
+        weights, event = (
             None if column is None else column.name
-            for column in (selection.weights, selection.cluster, selection.event)
+            for column in (selection.weights, selection.event)
         )
+        cluster = ", ".join(column.name for column in selection.cluster) or None
         account = Account(
             source=source.name,
             response=", ".join(outcome.responses.columns),
@@ -149,7 +156,7 @@ def open_data(
             n_rows=len(outcome),
             n_dropped=sum(tally["dropped"] for tally in tallies),
             gaps=dict(sum((tally["gaps"] for tally in tallies), Counter()).most_common()),
-            imputes=impute,
+            imputes=imputes,
             not_read=source.not_read,
             counts=weights if selection.counts_rows else None,
             cluster=cluster,
@@ -162,18 +169,18 @@ def open_data(
         inputs = [*selection.predictors, *selection.adjust]
         limits = {column.name: column.limit for column in inputs if column.limit}
         table = TrainingTable(format.missing_marks, None, format.below_limit, limits)
-        yield Data(account, outcome, levels, sizes, store, table)
+        yield Data(account, outcome, levels, sizes, store, table, imputes and impute is None)
 
 
 def _usable_rows(
-    selection: Selection, impute: bool, response_gaps: bool, part: Part
+    selection: Selection, response_gaps: bool, impute: bool, part: Part
 ) -> pd.DataFrame:
     """The predictors, then the other columns. ``attrs`` tallies what was dropped."""
     frame = part.read(selection.columns)
     gaps = frame.isna().to_numpy()
-    needed = [not (selection.guessed and c is selection.cluster) for c in selection.columns]
+    needed = [not (selection.guessed and c in selection.cluster) for c in selection.columns]
     others, responses = np.hsplit(gaps & needed, [-len(selection.responses)])
-    keep = ~others[:, len(selection.predictors) if impute else 0 :].any(axis=1)
+    keep = ~others[:, len(selection.predictors) :].any(axis=1)
     keep &= ~(responses.all(axis=1) if response_gaps else responses.any(axis=1))
     if selection.weights is not None:
         weights = frame[selection.weights.name]
@@ -188,15 +195,22 @@ def _usable_rows(
                 f"{weights.name!r}: a count must be whole. For other weights use --weights."
             )
         keep &= weights.to_numpy() > 0
+    incomplete = keep & others[:, : len(selection.predictors)].any(axis=1)
+    keep &= impute | ~incomplete
     counts = zip(frame.columns, gaps.sum(axis=0).tolist(), strict=True) if gaps.any() else ()
-    tally = {"dropped": int((~keep).sum()), "gaps": +Counter(dict(counts))}
+    tally = {"dropped": int((~keep).sum()), "incomplete": int(incomplete.sum())}
     frame = frame if keep.all() else frame.take(np.flatnonzero(keep))
     for column in selection.columns:
-        if column.kind == "label" and column is not selection.cluster:
+        if column.kind == "label" and column not in selection.cluster:
             frame[column.name] = frame[column.name].cat.remove_unused_categories()
             check_levels(column.name, frame[column.name].cat.categories)
-    frame.attrs |= tally
+    frame.attrs |= tally | {"gaps": +Counter(dict(counts))}
     return frame
+
+
+def _excess_of_incomplete(frame: pd.DataFrame) -> int:
+    """By how many the rows dropped for a missing predictor outnumber those kept."""
+    return frame.attrs["incomplete"] - len(frame)
 
 
 def _survey(

@@ -29,6 +29,13 @@ def doubts_about_data(data: Data, has_classes: bool) -> list[Note]:
         )
         remedy = "To keep more, leave a column out with --exclude, or fill them with --impute."
         doubts.append(Note("dropped-rows", finding, remedy))
+    if data.imputes_unasked:
+        finding = (
+            "Most rows lack a predictor, so gaps were filled in with the median or the commonest "
+            f"category. {gapped[0]} has most, and five or more in a column are marked as missing."
+        )
+        remedy = "Leave columns out with --exclude, or drop the rows with --no-impute."
+        doubts.append(Note("filled-gaps", finding, remedy))
     dtypes = dict(data.levels)
     if isinstance(y.dtype, pd.CategoricalDtype):
         dtypes[account.response] = y.dtype

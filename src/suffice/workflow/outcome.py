@@ -30,8 +30,9 @@ class Outcome:
         if selection.weights is not None:
             weights = table[selection.weights.name].to_numpy()
             design["frequency_weight" if selection.counts_rows else "sample_weight"] = weights
-        if selection.cluster is not None:
-            codes = pd.factorize(table[selection.cluster.name], sort=True)[0]
+        if selection.cluster:
+            groups = table.groupby([column.name for column in selection.cluster], observed=True)
+            codes = groups.ngroup().fillna(-1).to_numpy(int)
             # A row with no label stands alone.
             design["clusters"] = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
         elif selection.independent:

@@ -25,7 +25,7 @@ class Store(Protocol):
         """The function of each part, in order, with few results held at once."""
 
     def fill(self, read: Callable[[Part], pd.DataFrame], parts: Sequence[Part]) -> None:
-        """Read each part once and keep it."""
+        """Read each part once and keep it, in place of any that were kept."""
 
     def map(self, function: Callable[..., _Result], *arguments: Sequence[Any]) -> list[_Result]:
         """The function of each kept frame and of its entry in each of the arguments."""
@@ -47,7 +47,7 @@ class LocalStore:
         return read_ahead(function, parts)
 
     def fill(self, read: Callable[[Part], pd.DataFrame], parts: Sequence[Part]) -> None:
-        size = 0
+        size, self._kept = 0, []
         for frame in self.each(read, parts):
             size += 8 * frame.size
             if size <= MEMORY_BYTES:

@@ -115,3 +115,24 @@ def test_adjusting_variables_and_further_responses_are_not_predictors(trial, tmp
     assert data.account.predictors == ["dose"]
     assert list(data.outcome.target) == ["time", "status"]
     assert list(data.outcome.design["adjust"]["arm"]) == list(trial["arm"])
+
+
+def test_units_numbered_afresh_in_each_stratum_are_told_apart(visits):
+    unit = visits.pop("unit")
+    table = visits.assign(stratum="S" + (unit // 2).astype(str), psu=unit % 2)
+    data = opened(table, "y", cluster="stratum,psu")
+    assert (data.account.n_clusters, data.account.predictors) == (40, list("abcdef"))
+    assert (unit.groupby(data.outcome.design["clusters"]).nunique() == 1).all()
+
+
+def test_pupils_within_schools_are_no_predictor(visits):
+    unit = visits.pop("unit")
+    table = visits.assign(schoolid=unit, childid=pd.Categorical(3 * unit + visits.index % 3))
+    account = opened(table, "y").account
+    assert (account.cluster, account.left_out) == ("schoolid", {"childid": "identifier"})
+
+
+def test_a_column_of_occasional_comments_costs_no_rows(visits):
+    comments = pd.Series(["hungry", "ill"] * 300)
+    account = opened(visits.assign(Comments=comments[:100], note=comments), "y").account
+    assert (account.n_rows, account.left_out) == (600, {"Comments": "comments"})

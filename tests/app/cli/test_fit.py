@@ -110,6 +110,15 @@ def test_impute_keeps_rows_with_gaps(run, table):
     assert json.loads(run(f"{SIR} --impute --json").out)["n_rows"] == 300
 
 
+def test_gaps_are_filled_unasked_only_where_most_rows_would_go(run, table):
+    table.loc[:19, "y"] = np.nan
+    for n_gaps, option, n_rows in ((160, "", 140), (161, "", 280), (161, "--no-impute", 139)):
+        table.assign(c=table["c"][n_gaps:]).to_csv("data.csv", index=False)
+        result = json.loads(run(f"{SIR} --json {option}").out)
+        assert result["n_rows"] == n_rows
+        assert ("were filled in" in " ".join(result["warnings"])) == (n_rows == 280)
+
+
 def test_a_slow_method_skips_the_bootstrap_on_many_rows(run):
     X, y = suffice.datasets.make_model("I", 3000, 5, random_state=0)
     pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv("data.csv", index=False)

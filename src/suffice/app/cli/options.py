@@ -38,7 +38,8 @@ class Study:
     components
         How many combinations to keep; auto estimates it.
     impute
-        Fill in missing predictors instead of dropping their rows.
+        Fill in missing predictors instead of dropping their rows. By default they are filled in
+        only if over half of the rows would be dropped.
     json
         Print JSON instead of text.
     seed
@@ -48,7 +49,7 @@ class Study:
     response: str | None = None
     example: Example | None = None
     components: str = "auto"
-    impute: bool = False
+    impute: Annotated[bool | None, Parameter(negative="--no-impute")] = None
     json: bool = False
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))] = 0
     scheduler: Scheduler = None

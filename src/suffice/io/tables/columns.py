@@ -34,10 +34,15 @@ _DATE = (
 )
 # Amounts such as $12, 5%, (3.5), 4- or 12 kg: refused as numbers rather than taken for labels.
 _AMOUNT = r"^(-?[$€£¥] ?-?[\d.,]+|\([\d.,]+\)|-?[\d.,]+( ?[-%$€£]| [^\d\s]{1,5}))$"
+# These name a cluster on their own. The others name an identifier only with a word such as "id".
+UNITS = (
+    "u?subj(ect)?|patient|participant|person|individual|specimen|animal|household|school|cluster"
+)
+_OTHER_UNITS = "case|house|record|respondent|sample|user"
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|id([ _.-].*|code|no|num(ber)?)|(?![bklmr]id|grid)"
-    r"[b-df-hj-np-tv-z]{1,3}id|[gu]?uid|seqn"
-    r"|(case|house|participant|patient|person|record|respondent|sample|specimen|subj(ect)?|user)"
+    r"[b-df-hj-np-tv-z]{1,3}id|[gu]?uid|seqn|(child|pupil|student|teacher|class|firm|family)id"
+    rf"|({UNITS}|{_OTHER_UNITS})"
     r"[ _.-]?(id|no\.?|nr\.?|num(ber)?|#|name|code))|.*[a-z]I[dD]"
 )
 # These may as well name a count or a measurement, so every value must differ.
@@ -49,6 +54,7 @@ _FILE_NAME = (
 )
 _TIME_NAME = re.compile(r"(?i).*(year|month|week|day|hour|minute|time|period|\bage).*|t|hr|doy")
 _MANY_LEVELS = 20
+_COMMENT_NAME = re.compile(r"(?i)(.*[ _.-])?(comment|note|remark)s?")
 _DATE_NAME = re.compile(r"(?i)(.*[ _.-])?(date|timestamp)")
 
 
@@ -140,6 +146,8 @@ def _infer_text(name: str, column: pa.Array, text: pa.Array) -> Column:
         or share[matches(distinct, _FILE_NAME)].sum() > 0.5
     )
     nature = "no name" if UNNAMED.fullmatch(name) else "identifier" if is_identifier else ""
+    if _COMMENT_NAME.fullmatch(name) and len(text) < len(column) / 2:
+        nature = "comments"
     if pa.types.is_dictionary(column.type):
         return Column(name, "label", nature, labels=MISSING[1:])  # the file declares its gaps
     return Column(name, "label", nature, labels=["NA"] * _are_codes(distinct))

@@ -32,8 +32,9 @@ class Roles:
     counts : str, optional
         A column that says how many independent rows each stands for.
     cluster : str, optional
-        A column whose labels mark dependent rows, such as a subject's visits. By default such a
-        column, or else runs and copies of rows, are looked for; "none" says that there are none.
+        A column whose labels mark dependent rows, such as a subject's visits; or several that
+        do so together, such as stratum,psu. By default such a column, or else runs and copies of
+        rows, are looked for; "none" says that there are none.
     event : str, optional
         For censored times, COLUMN or COLUMN=VALUE marks the rows whose time is that of the event.
     adjust : list of str, optional

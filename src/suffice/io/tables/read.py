@@ -55,7 +55,7 @@ def read_table(
         frames,
         len(source.parts),
         selection.columns,
-        limit_levels=response is not None and selection.cluster is None,
+        limit_levels=response is not None and not selection.cluster,
     )
     refuse_codes(lambda survey: [survey(table)], selection.measurements, source.name, format)
     issue(source.notes)
@@ -96,17 +96,18 @@ def _gather(
     return pd.concat([table, stack(labels)], axis=1)[names] if is_label.any() else table
 
 
-def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Parts one above the other, each categorical column with the levels of them all."""
-    levels = {
+def stack(
+    frames: Sequence[pd.DataFrame], levels: dict[str, pd.CategoricalDtype] | None = None
+) -> pd.DataFrame:
+    """Parts one above the other. Categorical columns get these levels, or those of all parts."""
+    levels = levels or {
         name: pd.CategoricalDtype(sorted({x for f in frames for x in f[name].cat.categories}))
         for name in frames[0].select_dtypes("category").columns
     }
-    return pd.concat([with_levels(frame, levels) for frame in frames], ignore_index=True)
+    return pd.concat([_with_levels(frame, levels) for frame in frames], ignore_index=True)
 
 
-def with_levels(frame: pd.DataFrame, levels: dict[str, pd.CategoricalDtype]) -> pd.DataFrame:
-    """The frame with these levels in its categorical columns."""
+def _with_levels(frame: pd.DataFrame, levels: dict[str, pd.CategoricalDtype]) -> pd.DataFrame:
     frame = frame.copy(deep=False)
     for name, dtype in levels.items():
         frame[name] = frame[name].cat.set_categories(dtype.categories)

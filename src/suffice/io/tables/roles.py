@@ -34,7 +34,7 @@ class Selection:
     left_out: dict[str, str]
     adjust: Sequence[Column] = ()
     weights: Column | None = None
-    cluster: Column | None = None
+    cluster: Sequence[Column] = ()
     event: Column | None = None
     counts_rows: bool = False
     independent: bool = False
@@ -43,8 +43,8 @@ class Selection:
 
     @property
     def columns(self) -> list[Column]:
-        others = filter(None, (self.cluster, self.weights, self.event))
-        return [*self.predictors, *self.adjust, *others, *self.responses]
+        others = filter(None, (self.weights, self.event))
+        return [*self.predictors, *self.adjust, *self.cluster, *others, *self.responses]
 
     @property
     def measurements(self) -> list[str]:
@@ -78,13 +78,12 @@ def select(
     flag, values = roles.event, None
     if flag is not None and names.get(flag) is None and "=" in flag:
         flag, values = flag.rsplit("=", 1)
-    weights, cluster, event = (
-        None
-        if typed is None or (typed == "none" and names.get(typed) is None)
-        else names.one(typed)
-        for typed in (roles.weights or roles.counts, roles.cluster, flag)
+    weights, event = (
+        None if _is_none(typed, names) else names.one(str(typed))
+        for typed in (roles.weights or roles.counts, flag)
     )
-    assigned = [*responses, *adjust, *filter(None, (weights, cluster, event))]
+    cluster = [] if _is_none(roles.cluster, names) else names.many(roles.cluster)
+    assigned = [*responses, *adjust, *cluster, *filter(None, (weights, event))]
     _require_one_role(assigned, chosen, responses)
 
     columns = source.columns()
@@ -99,9 +98,9 @@ def select(
         refuse_unnamed_event(source, columns[responses[0]], unassigned)
     if fits and roles.cluster is None and roles.counts is None:
         found = find_cluster(source, (c for c in unassigned if c.name not in categories))
-        cluster = None if found is None else found.name
+        cluster = [] if found is None else [found.name]
 
-    taken = {*assigned, *names.many(roles.exclude), cluster}
+    taken = {*assigned, *names.many(roles.exclude), *cluster}
     free = [columns[name] for name in chosen or columns if name not in taken]
     left_out = {} if chosen else _left_out(free, bool(responses))
     predictors = [column for column in free if column.name not in left_out]
@@ -119,11 +118,11 @@ def select(
         left_out,
         limited[second:],
         None if weights is None else replace(columns[weights], kind="number", dtype=np.float64),
-        None if cluster is None else replace(columns[cluster], dtype=np.float64),
+        [replace(columns[name], dtype=np.float64) for name in cluster],
         None if event is None else columns[event],
         counts_rows=roles.counts is not None,
-        independent=roles.cluster is not None and cluster is None,
-        guessed=roles.cluster is None and cluster is not None,
+        independent=roles.cluster is not None and not cluster,
+        guessed=roles.cluster is None and bool(cluster),
         event_values=values,
     )
 
@@ -133,8 +132,13 @@ def check_levels(name: str, levels: pd.Index) -> None:
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"Column {name!r} has at least {len(levels):,} categories; the limit is "
-            f"{MAX_LEVELS:,}. Group them, or leave the column out with --exclude."
+            f"{MAX_LEVELS:,}. Group them, or leave the column out with --exclude. If it names "
+            "subjects with several rows each, use --cluster."
         )
+
+
+def _is_none(typed: str | None, names: Names) -> bool:
+    return typed is None or (typed == "none" and names.get(typed) is None)
 
 
 def _require_one_role(assigned: list[str], chosen: list[str], responses: list[str]) -> None:

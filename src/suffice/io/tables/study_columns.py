@@ -8,16 +8,13 @@ import pandas as pd
 
 from suffice.core.errors import InputError
 from suffice.core.typing import Array
-from suffice.io.tables.columns import Column
+from suffice.io.tables.columns import UNITS, Column
 from suffice.io.tables.names import folded, listing, spelling
 from suffice.io.tables.source import Source
 
 _ID = r"[ _.-]?(id|no\.?|nr\.?|num(ber)?|code|name)"
-_UNIT = (
-    "u?subj(ect)?|patient|participant|person|individual|specimen|animal|household|school|cluster"
-)
 _CLUSTER_NAME = re.compile(
-    rf"(?i)id|({_UNIT})({_ID})?|(id[ _.-]({_UNIT}))|(sample|user|family){_ID}"
+    rf"(?i)id|({UNITS})({_ID})?|(id[ _.-]({UNITS}))|(sample|user|family){_ID}"
 )
 _TIME_NAME = re.compile(
     r"(?i)(.*[ _.-])?((fu|surv(ival)?|life)?[ _.-]?time|survival|duration|follow[ _.-]?up|tenure"
