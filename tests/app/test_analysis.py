@@ -67,3 +67,18 @@ def test_the_fit_and_its_inference_share_one_slicing(monkeypatch):
     analysis = suffice.analyze(pd.DataFrame(X).add_prefix("x").assign(y=y), "y", method="sir")
     assert analysis.intervals is not None
     assert len(calls) == 1
+
+
+def test_predict_takes_the_options_of_the_command():
+    X, y = suffice.datasets.make_model("I", 100, 4, random_state=0)
+    table = pd.DataFrame(X, columns=list("abcd")).assign(y=y)
+    analysis = suffice.analyze(table, "y", method="sir")
+    new = table[:3].assign(a=[0.0, np.nan, 1.0], name=list("pqr"))
+    with pytest.warns(suffice.SufficeWarning, match="1 of 3 rows were left empty"):
+        wide = analysis.predict(new)
+    narrow = analysis.predict(new, level=0.5, impute=True, keep="name")
+    assert list(narrow["name"]) == list("pqr")
+    assert narrow["prediction"].notna().all()
+    assert (narrow["upper"] < wide["upper"])[[0, 2]].all()
+    with pytest.raises(TypeError, match="Did you mean 'cluster'"):
+        suffice.analyze(table, "y", clusters="a")

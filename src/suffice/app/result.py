@@ -82,20 +82,34 @@ class Result(ABC):
         save(self.model, path)
 
     def predict(
-        self, data: PathName | pd.DataFrame, *, times: Any = None, **options: Any
+        self,
+        data: PathName | pd.DataFrame,
+        *,
+        level: float = 0.95,
+        times: Any = None,
+        **options: Any,
     ) -> pd.DataFrame:
-        """What ``suffice predict`` writes for another table; the prediction is the last column."""
-        return self._score(scoring.predictor(self.model, times=times), data, options)
+        """What ``suffice predict`` writes for another table; the prediction is the last column.
+
+        The options are the command's: ``keep``, ``impute`` and those for reading a file.
+        """
+        return self._score(scoring.predictor(self.model, level, times), data, **options)
 
     def transform(self, data: PathName | pd.DataFrame, **options: Any) -> pd.DataFrame:
         """What ``suffice transform`` writes for another table: the reduced variables."""
-        return self._score(scoring.reducer(self.model), data, options)
+        return self._score(scoring.reducer(self.model), data, **options)
 
-    def _score(self, scorer: scoring.Scorer, data: Any, options: dict[str, Any]) -> pd.DataFrame:
-        parts = scoring.score_table(
-            self.model, scorer, data, Format(**options), impute=self.account.imputes
-        )
-        results = pd.concat(parts, ignore_index=True)
+    def _score(
+        self,
+        scorer: scoring.Scorer,
+        data: Any,
+        keep: list[str] | None = None,
+        impute: bool | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        fills = self.account.imputes if impute is None else impute
+        parts = scoring.score_table(self.model, scorer, data, Format(**options), keep, fills)
+        results = pd.concat(list(parts), ignore_index=True)
         return results.set_axis(data.index) if isinstance(data, pd.DataFrame) else results
 
     def __repr__(self) -> str:

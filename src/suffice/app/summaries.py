@@ -10,7 +10,7 @@ from suffice.workflow.weights import largest
 
 MOST_ROWS = 40
 _MOST_WEIGHTS = 15
-_MOST_TRIALS = 3
+_NOT_SHOWN = ("Weights", "What was tried")
 
 
 def summarise(findings: Findings) -> Summary:
@@ -32,9 +32,9 @@ def summarise(findings: Findings) -> Summary:
         )
     for number in findings.leading:
         for table in findings.weights[number - 1 : number]:
-            title = f"Weights in component {number}{_cut(table, _MOST_WEIGHTS)}"
-            tables[title] = largest(table, _MOST_WEIGHTS)
-            terms += list(tables[title].index)
+            shown = largest(table, _MOST_WEIGHTS)
+            tables[f"Weights in component {number}{_cut(table, len(shown))}"] = shown
+            terms += list(shown.index)
     if references := wording.references(findings, terms):
         facts["Measured against"] = references
     if precision := wording.precision(findings):
@@ -42,11 +42,7 @@ def summarise(findings: Findings) -> Summary:
     if findings.assessment.tests is not None:
         tests = sorted_tests(findings.assessment.tests)
         tables[f"Does a variable add to the others?{_cut(tests, MOST_ROWS)}"] = tests[:MOST_ROWS]
-    tables |= {name: table for name, table in own.tables.items() if name != "Weights"}
-    if (trials := tables.pop("What was tried", None)) is not None:
-        best = trials.sort_values("log_evidence", ascending=False)[:_MOST_TRIALS]
-        title = f"What was tried{_cut(trials, _MOST_TRIALS)}"
-        tables[title] = best[["log_evidence"]]
+    tables |= {name: table for name, table in own.tables.items() if name not in _NOT_SHOWN}
     notes = [*wording.cautions(findings), *wording.remarks(findings)]
     return Summary(wording.headline(findings), facts, tables, notes)
 

@@ -57,6 +57,7 @@ def weights(
     else:
         ax.barh(rows, table["standardised"], 0.6, color=BLUE)
     name_rows(ax, table.index)
+    ax.locator_params("x", nbins=5)  # long names leave the axis little room
     ax.spines["left"].set_visible(False)
     cut = f"\n({len(table)} largest of {len(everything):,})" * (len(table) < len(everything))
     ax.set_xlabel(f"Standardised weight in component {component}{cut}")

@@ -104,14 +104,19 @@ def score_table(
     kept = Names(source.names, source.name).many(keep)
     work = partial(_score_part, scorer, inputs, columns, kept, table.ranges, impute)
     parts = [replace(part, keeps_empty_rows=True) for part in source.parts]
-    n_far, first_far = 0, ""
+    n_far, first_far, n_empty, n_rows = 0, "", 0, 0
     unseen: dict[tuple[str, str], str] = {}
     with open_store(scheduler) as store:
         for scored in store.each(work, parts):
             n_far, first_far = n_far + scored.n_far, first_far or scored.first_far
             unseen |= {key: place for key, place in scored.unseen.items() if key not in unseen}
+            n_empty += int(scored.results.iloc[:, -1].isna().sum())
+            n_rows += len(scored.results)
             yield scored.results
     issue([*source.notes, *_about_unseen(unseen, inputs, impute), *_about_far(n_far, first_far)])
+    if n_empty:
+        finding = f"{n_empty:,} of {n_rows:,} rows were left empty for a missing or unknown value."
+        issue([Note("empty-rows", finding, "--impute fills such cells in.")])
 
 
 def _inputs(model: Any, impute: bool) -> list[_Input]:

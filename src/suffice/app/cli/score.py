@@ -1,21 +1,16 @@
 """``suffice transform`` and ``suffice predict``."""
 
 import sys
-from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from suffice.app.cli.options import TABLE, FileOptions, Scheduler
-from suffice.core.notes import Note, issue
 from suffice.io.output import check_outputs, write_csv, writing
 from suffice.io.tables.options import Format
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _Model = Annotated[
     Path, Parameter(help="A file from suffice fit --save, or from suffice.save in Python.")
@@ -97,14 +92,4 @@ def _score(make_scorer: Any, path: Path, file: Path, options: _Scoring) -> None:
         options.scheduler,
     )
     with writing(options.output) if options.output else nullcontext(sys.stdout.buffer) as output:
-        write_csv(_counting_empty_rows(parts), output)
-
-
-def _counting_empty_rows(parts: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
-    empty = total = 0
-    for part in parts:
-        empty, total = empty + int(part.iloc[:, -1].isna().sum()), total + len(part)
-        yield part
-    if empty:
-        finding = f"{empty:,} of {total:,} rows were left empty for a missing or unknown value."
-        issue([Note("empty-rows", finding, "--impute fills such cells in.")])
+        write_csv(parts, output)

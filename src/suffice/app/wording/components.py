@@ -66,7 +66,8 @@ def _made_of(number: int, table: pd.DataFrame, needed: list[str]) -> str:
         for verb, sign in (("rises", 1), ("falls", -1))
         if (clear & (sign * top["standardised"] > 0)).any()
     ]
-    doubt = "" if signed.any() else ", though each of those intervals includes 0"
+    which = "its interval" if clear.sum() == 1 else "each of those intervals"
+    doubt = "" if signed.any() else f", though {which} includes 0"
     return f"Component {number} mainly {', and '.join(parts)}{doubt}".removesuffix(".") + "."
 
 

@@ -161,4 +161,6 @@ def beside_baselines(findings: Findings, baselines: pd.DataFrame) -> str:
     if max(ours, scores.max()) < scores["constant"] + 0.01:
         return "Neither this model nor the usual alternatives predict better than guessing."
     what = "explains" if findings.score_name == "R^2" else f"has {findings.score_name}"
-    return f"The whole model {what} {percent(ours)}, against {' and '.join(against)}."
+    rows = baselines.attrs["rows"]
+    fewer = f", which had only {rows:,} of the rows" * (rows < findings.account.n_rows)
+    return f"The whole model {what} {percent(ours)}, against {' and '.join(against)}{fewer}."

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, suggestion
 from suffice.io.tables.names import folded
 
 if TYPE_CHECKING:
@@ -149,7 +149,9 @@ def _for_column(marks: list[str], column: str) -> list[str]:
 
 def split_options(options: dict[str, Any]) -> tuple[Roles, Format]:
     """Sort keyword arguments into the two groups."""
-    rest = dict(options)
+    known, rest = [field.name for field in (*fields(Roles), *fields(Format))], dict(options)
+    for name in rest.keys() - known:
+        raise TypeError(f"There is no option {name!r}.{suggestion(name, known)}")
     roles = {field.name: rest.pop(field.name, None) for field in fields(Roles)}
     return Roles(**roles), Format(**rest)
 
