@@ -110,6 +110,16 @@ def test_a_sparse_graph_is_cross_validated():
         suffice.dimension_tests(fitted, X, y)
 
 
+def test_a_sparse_graph_is_validated_on_whole_clusters():
+    rng, unit = np.random.default_rng(0), np.arange(600) // 10
+    X = rng.integers(2, size=(60, 6))[unit] ^ (rng.random((600, 6)) < 0.02)
+    y = np.arange(600) % 2
+    X[:, 0] = rng.random(600) < 0.2 + 0.6 * y
+    sparse = ExponentialFamilyReduction(1, family="ising-sparse", n_init=2)
+    assert len(sparse.fit(X, y, clusters=unit).graph_) <= 1
+    assert len(sparse.fit(X, y, clusters=False).graph_) >= 5
+
+
 def test_terms_that_enter_the_path_late_are_found():
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(1000, 4)), np.arange(1000) % 2

@@ -85,7 +85,7 @@ def _settle_graph(
     regressions = node_regressions(study, design, columns, whole.edges)
     given = None if isinstance(family.penalty, str) else family.penalty
     path, penalty = sparse_coefficients(
-        regressions, given, MAX_COUPLED // 2, generator(random_state)
+        regressions, given, MAX_COUPLED // 2, study.clusters, generator(random_state)
     )
     support = path.support(path.coefficients)
     n_slopes = support[:, 1:].sum(axis=1)

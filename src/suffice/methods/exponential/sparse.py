@@ -98,7 +98,11 @@ class LassoPath:
 
 
 def sparse_coefficients(
-    regressions: NodeRegressions, penalty: float | None, most: int, rng: np.random.Generator
+    regressions: NodeRegressions,
+    penalty: float | None,
+    most: int,
+    clusters: Array | None,
+    rng: np.random.Generator,
 ) -> tuple[LassoPath, float]:
     """The fit at the penalty given or, if None, cross-validated; and that penalty.
 
@@ -107,7 +111,10 @@ def sparse_coefficients(
     path = LassoPath(regressions)
     penalties = path.largest_penalty() * _PATH
     if penalty is None:
-        penalty = _cross_validate(regressions, penalties, most, rng)
+        folds = stratified_folds(
+            np.zeros(len(regressions.weights)), N_FOLDS, clusters=clusters, rng=rng
+        )
+        penalty = _cross_validate(regressions, penalties, most, folds)
     for larger in penalties[penalties > penalty]:
         path.solve(larger, _PATH_SLACK)
     path.solve(penalty)
@@ -115,13 +122,12 @@ def sparse_coefficients(
 
 
 def _cross_validate(
-    regressions: NodeRegressions, penalties: Array, most: int, rng: np.random.Generator
+    regressions: NodeRegressions, penalties: Array, most: int, folds: Array
 ) -> float:
     """The penalty whose selection, once refitted, has the best held-out pseudo-likelihood.
 
     Scoring the shrunken fit instead would buy less shrinkage with hundreds of false edges.
     """
-    folds = stratified_folds(np.zeros(len(regressions.weights)), N_FOLDS, rng=rng)
     held_out = [folds == fold for fold in np.unique(folds)]
     paths = [LassoPath(regressions.subset(~mask)) for mask in held_out]
     tests = [regressions.subset(mask) for mask in held_out]
