@@ -107,3 +107,10 @@ def test_a_better_rival_is_named_above_the_finding(tmp_path):
     suffice.analyze(table, "y", method="sir", n_components=1).report(tmp_path / "page.html")
     header = (tmp_path / "page.html").read_text("utf-8").split('<ul class="finding">')[0]
     assert "Gradient boosting predicts clearly better" in header
+
+
+def test_wavelengths_are_drawn_as_a_curve(tmp_path):
+    X, y = suffice.datasets.make_model("I", 100, 21, random_state=0)
+    table = pd.DataFrame(X, columns=range(900, 942, 2)).assign(y=y)
+    suffice.analyze(table, "y", method="sir", n_components=1).report(tmp_path / "page.html")
+    assert "taken for a curve" in (tmp_path / "page.html").read_text("utf-8")

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -24,6 +25,13 @@ def test_the_curve_drawn_integrates_to_the_scores():
 def test_weights_without_a_grid():
     fitted = SlicedInverseRegression(1).fit(X[:, ::10], Y)
     np.testing.assert_array_equal(drawn(plot.coefficient_curves, fitted)[1], fitted.components_[0])
+
+
+@pytest.mark.parametrize("method", [SlicedInverseRegression(1), FunctionalReduction(n_basis=4)])
+def test_wavelengths_as_names_are_the_axis(method):
+    nm = np.arange(900, 1000, 10)
+    fitted = method.fit(pd.DataFrame(X[:, ::10], columns=nm.astype(str)), Y)
+    np.testing.assert_array_equal(drawn(plot.coefficient_curves, fitted)[0], nm)
 
 
 def test_response_curves_are_slopes_on_the_score():

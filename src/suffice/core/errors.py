@@ -39,3 +39,10 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to a mistyped word, or nothing."""
     nearest = get_close_matches(word, list(choices), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Names in a sentence, cut short if there are many."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -12,8 +12,8 @@ from suffice.app.findings import MOST_DESCRIBED, Findings, significant, sorted_t
 from suffice.app.report.page import render
 from suffice.app.report.pictures import Picture, draw
 from suffice.app.summaries import summarise
-from suffice.core.errors import InputError, Unsuited
-from suffice.io.tables.names import listing
+from suffice.core.errors import InputError, Unsuited, listing
+from suffice.plot.curves import named_axis
 from suffice.plot.effects import MOST_BANDS, ranking
 from suffice.plot.variables import MOST_ROWS
 from suffice.workflow.effects import variable_importance
@@ -151,7 +151,11 @@ def _views(findings: Findings) -> list[Picture]:
 
 
 def _takes_curves(findings: Findings) -> bool:
-    return findings.reduction.result_.results.get("grid") is not None
+    if findings.reduction.result_.results.get("grid") is not None:
+        return True
+    axis = named_axis(findings.reduction) if findings.weights else None
+    # Columns that are merely numbered 1, 2, 3 need not be a curve.
+    return axis is not None and len(axis) > MOST_ROWS and axis[0] not in (0, 1)
 
 
 def _structure(findings: Findings) -> list[Picture]:
