@@ -11,9 +11,8 @@ from suffice.app.json_output import to_json
 from suffice.app.result import Result
 from suffice.app.summaries import MOST_ROWS
 from suffice.app.wording.phrases import counted
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, listing
 from suffice.core.summary import Summary
-from suffice.io.tables.names import listing
 from suffice.workflow.data import Data
 from suffice.workflow.weights import largest
 

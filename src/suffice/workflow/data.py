@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, listing
 from suffice.core.typing import Array
 from suffice.data.training_table import TrainingTable
 from suffice.io.tables.codes import refuse_codes
-from suffice.io.tables.names import listing
 from suffice.io.tables.options import split_options
 from suffice.io.tables.read import stack
 from suffice.io.tables.roles import ResponseNames, Selection, check_levels, header_names, select

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from suffice.core.errors import InputError, suggestion
+from suffice.core.errors import InputError, listing, suggestion
 from suffice.core.notes import Note, issue
 from suffice.core.typing import Array
 from suffice.data.training_table import TrainingTable
 from suffice.io.tables.columns import Column
 from suffice.io.tables.detection_limits import with_detection_limits
-from suffice.io.tables.names import Names, listing, spelling
+from suffice.io.tables.names import Names, spelling
 from suffice.io.tables.options import Format
 from suffice.io.tables.source import Part, PathName, Source, open_source
 from suffice.methods.estimator import Reduction

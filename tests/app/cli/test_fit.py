@@ -171,7 +171,7 @@ def test_censored_times_are_told_by_concordance_and_survival(run, table):
     table.assign(y=time.clip(upper=4), died=1 * (time < 4))[:150].to_csv("data.csv", index=False)
     text = " ".join(run(f"{SIR} --event died --components 1 --report page.html").out.split())
     assert re.search(r"ranks y with 9\d% concordance", text)
-    assert re.search(r"the percentage with no event by y [\d.]+ rises from \d to (9\d|100)", text)
+    assert re.search(r"the percentage with no event by y = [\d.]+ rises from \d to (9\d|100)", text)
     assert "Kaplan-Meier" in Path("page.html").read_text("utf-8")
 
 

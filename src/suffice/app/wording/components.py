@@ -84,7 +84,7 @@ def _moves(
     fixed = ", with the others fixed" * (findings.reduced.shape[1] > 1)
     if isinstance(predictor, SufficientSurvival):
         time = float(f"{predictor.middle_time_:.3g}")
-        chance = f"the percentage with no event by {response} {time:,g}"
+        chance = f"the percentage with no event by {response} = {time:,g}"
         also = " It moves early and late risk in opposite ways." * (role == "spread")
         return f"From low to high scores{fixed}, {chance} {_course(100 * effect.estimate)}.{also}"
     also = " Its spread changes too." * (role == "both")

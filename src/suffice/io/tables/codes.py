@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, listing
 from suffice.core.typing import Array
-from suffice.io.tables.names import listing
 from suffice.io.tables.options import Format
 from suffice.io.tables.values import is_among
 

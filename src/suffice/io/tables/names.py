@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 
-from suffice.core.errors import InputError, suggestion
+from suffice.core.errors import InputError, listing, suggestion
 
 _DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _WHOLE = re.compile(r"(-?\d+)\.0+")
@@ -36,13 +36,6 @@ def row_ranges(numbers: Iterable[int]) -> str:
     runs = groupby(enumerate(sorted(set(numbers))), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
     return ",".join(f"{span[0]}" + f"-{span[-1]}" * (len(span) > 1) for span in spans)
-
-
-def listing(names: Iterable[str], most: int = 12) -> str:
-    """Names in a sentence, cut short if there are many."""
-    names = list(names)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 class Names:

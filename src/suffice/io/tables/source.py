@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, listing
 from suffice.core.notes import Note
 from suffice.core.progress import track
 from suffice.core.typing import Array
@@ -22,7 +22,7 @@ from suffice.io.tables.columns import Column, infer_columns
 from suffice.io.tables.files import list_files, open_file
 from suffice.io.tables.frames import open_frame
 from suffice.io.tables.header import SIDEWAYS, UNNAMED
-from suffice.io.tables.names import Names, listing
+from suffice.io.tables.names import Names
 from suffice.io.tables.options import Format
 from suffice.io.tables.sheets import transposed
 from suffice.io.tables.stray_rows import refuse_stray_rows

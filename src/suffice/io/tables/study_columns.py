@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, listing
 from suffice.core.typing import Array
 from suffice.io.tables.columns import UNITS, Column
-from suffice.io.tables.names import folded, listing, spelling
+from suffice.io.tables.names import folded, spelling
 from suffice.io.tables.source import Source
 
 _ID = r"[ _.-]?(id|no\.?|nr\.?|num(ber)?|code|name)"

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, listing
 from suffice.io.tables.cells import File, Grid
 from suffice.io.tables.frames import open_frame
-from suffice.io.tables.names import Names, listing
+from suffice.io.tables.names import Names
 from suffice.io.tables.options import Format
 from suffice.io.tables.packages import reading, with_labels
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, listing
 from suffice.io.tables.cells import File, Grid
-from suffice.io.tables.names import Names, listing
+from suffice.io.tables.names import Names
 from suffice.io.tables.options import Format
 from suffice.io.tables.sheets import header_of, open_sheet, turned
 

@@ -59,7 +59,8 @@ def solve_curves(
         inner, curves, settings.n_basis, settings.n_response_basis
     )
     X = study.rows.to_array()
-    basis, response_basis = curves.basis("X", choice[1]), curves.basis("y", choice[2])
+    basis = curves.basis("X", choice.n_basis)
+    response_basis = curves.basis("y", choice.n_response_basis)
     on_basis = study.with_rows(ArrayRows(X if basis is None else basis(X)))
     if response_basis is None:
         fit = wrapped.fit_study(on_basis).fit

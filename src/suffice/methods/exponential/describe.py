@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from suffice.core.errors import listing
 from suffice.core.typing import Array
 from suffice.methods.exponential.parts import Part
 from suffice.numerics.families import Ising
@@ -26,16 +27,10 @@ def formula(weights: Array, deviations: Array, terms: Sequence[str]) -> str:
     return text.removeprefix("+ ") or "0"
 
 
-def list_names(names: Sequence[str]) -> str:
-    """The first few names, and how many follow."""
-    rest = len(names) - _LISTED
-    return ", ".join(names[:_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 def describe_families(families: pd.Series) -> str:
     """Each family with its columns."""
     return "; ".join(
-        f"{name} ({list_names(list(families.index[families == name]))})"
+        f"{name} ({listing(families.index[families == name], _LISTED)})"
         for name in families.unique()
     )
 

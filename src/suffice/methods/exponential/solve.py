@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from suffice.core.errors import listing
 from suffice.core.notes import Note, issue
 from suffice.core.subspace import conventional_signs
 from suffice.fitting.result import Fit, Linear
-from suffice.methods.exponential.describe import edge_table, list_names
+from suffice.methods.exponential.describe import edge_table
 from suffice.methods.exponential.evidence import NAME, Evidence, Options
 from suffice.methods.exponential.model import Model
 from suffice.methods.exponential.projection import FamilyProjection
@@ -84,6 +85,6 @@ def _overdispersed(model: Model) -> list[Note]:
         "Counts vary far more than a Poisson's ({names}). If they also vary together, the "
         "dimension may be overstated:"
     )
-    names = list_names(np.compress(wide, model.study.column_names).tolist())
+    names = listing(np.compress(wide, model.study.column_names).tolist())
     remedy = "check it by cross-validation with select_dimension."
     return [Note("overdispersion", finding, remedy, values={"names": names})]

@@ -8,7 +8,7 @@ import numpy as np
 from suffice.core.errors import InputError
 from suffice.core.typing import Array
 from suffice.data.moments import SliceMoments, slice_sums
-from suffice.data.rows import Rows, column_label
+from suffice.data.rows import column_label
 from suffice.data.slicing import Response
 from suffice.data.study import Study
 
@@ -104,12 +104,11 @@ def gather_details(
     counted: Array,
 ) -> Details:
     """The second pass, which is skipped when all four lists of columns are empty."""
-    rows: Rows = study.rows
-    mean_log = np.zeros(rows.shape[1])
+    mean_log = np.zeros(study.rows.shape[1])
     if not len(continuous) + len(positive) + len(categorical) + len(counted):
         return Details(continuous, None, mean_log, {}, None)
     function = partial(_details, response.n_slices, continuous, positive, categorical, counted)
-    moments, logs, seen, totals = rows.reduce(function, response.codes, study.weights)
+    moments, logs, seen, totals = study.rows.reduce(function, response.codes, study.weights)
     mean_log[positive] = logs / study.n
     levels = {
         int(j): np.unique(np.concatenate(own)) for j, own in zip(categorical, seen, strict=True)

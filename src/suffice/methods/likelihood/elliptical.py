@@ -278,12 +278,8 @@ def _tests(errors: Errors, max_iter: int, problem: _Regression) -> pd.DataFrame:
 
 
 def _table(problem: _Regression, fits: list[EllipticalFit]) -> pd.DataFrame:
-    p, r, ranks, errors = (
-        problem.rank,
-        problem.basis.n_functions,
-        np.arange(len(fits)),
-        fits[0].errors,
-    )
+    p, r = problem.rank, problem.basis.n_functions
+    ranks, errors = np.arange(len(fits)), fits[0].errors
     for_errors = p * (p + 1) // 2 + (errors.df is None) + r * errors.scale_varies
     values = np.array([fit.log_likelihood for fit in fits]) + problem.log_jacobian
     return likelihood_table(values, p + ranks * (p + r - ranks) + for_errors, problem.n)

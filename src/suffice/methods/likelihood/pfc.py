@@ -70,10 +70,8 @@ class PrincipalFittedComponents(NormalReduction):
     def as_method(self) -> Method:
         check_choice("structure", self.structure, ("unstructured", "diagonal", "isotropic"))
         check_basis(self.basis, self.degree, self.cuts)
-        form, settings = (
-            (self.structure, self.max_iter),
-            (self._slicing, self.ridge, self.basis, self.degree),
-        )
+        form = self.structure, self.max_iter
+        settings = self._slicing, self.ridge, self.basis, self.degree
         summing, restore = partial(slice_summing, False), partial(_restore, *settings)
         return self._normal(
             NormalModel(type(self).__name__, partial(_maxima, *form), partial(_maximum, *form)),
