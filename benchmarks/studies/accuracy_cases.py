@@ -178,4 +178,29 @@ HELD_OUT = [
                 250, classes=True, n_classes=5),
 ]  # fmt: skip
 
-SUITES = {"published": PUBLISHED, "tuning": TUNING, "held-out": HELD_OUT}
+# Written after every part of the search had been set, to see which parts pay.
+FRESH = [
+    Case("ripple", lambda e, a: cos(2.8 * a + 1) + 0.3 * e(), 250, 9, "ar5"),
+    Case("saturating", lambda e, a: a / (1 + abs(a)) + 0.15 * e.skewed(), 120, 15, "t5"),
+    Case("waiting time", lambda e, a: exp(a - 0.3 * a**2) * (1 + e.skewed()), 250, 8),
+    Case("two regimes", lambda e, a: (2 * e.coin(0 * a) - 1) * (1 + a**2 / 2) + 0.3 * e(), 300, 8),
+    Case("fan", lambda e, a: (0.2 + abs(a + 0.5)) * e(), 250, 12, "uniform"),
+    Case("scarce square", lambda e, a: (a - 0.3) ** 2 + 0.4 * e(), 90, 25),
+    Case("saddle", lambda e, a, b: a**2 - b**2 + 0.5 * e(), 150, 20, "ar5"),
+    Case("damped", lambda e, a, b: 2 * a * exp(-(b**2)) + 0.2 * e(), 130, 16),
+    Case("hinge", lambda e, a, b: np.maximum(a, 0) * (b + 1) + 0.2 * e.t(3), 150, 14, "skewed"),
+    Case("angle", lambda e, a, b: np.arctan2(a, b + 1.5) + 0.15 * e(), 120, 18, "mixture"),
+    Case("wave and trend", lambda e, a, b: sin(2.5 * a) + b + 0.3 * e(), 300, 10),
+    Case("sizes", lambda e, a, b: exp(a + 0.4 * b**2 + 0.3 * e()), 150, 15, "binary"),
+    Case("bowl and spread", lambda e, a, b: abs(a) + 0.3 * exp(0.8 * b) * e(), 250, 14, "ar8"),
+    Case("visits", lambda e, a, b: 1.0 * e.rng.poisson(exp(0.7 * a + cos(2 * b))), 400, 9),
+    Case("triple product", lambda e, a, b, c: a * b * c + 0.3 * e(), 400, 7),
+    Case("three terms", lambda e, a, b, c: a + abs(b) + tanh(2 * c) * a + 0.3 * e(), 250, 15),
+    Case("four terms", lambda e, a, b, c, d: a * b + sin(c) + d**2 / 2 + 0.2 * e(), 500, 9, "t5"),
+    Case("band", lambda e, a: e.coin(4 - 6 * abs(a)), 250, 12, classes=True),
+    Case("sectors", lambda e, a, b: e.choice(3 * a * b, 2 * a, -2 * a), 350, 9, classes=True),
+    InverseCase("far classes", lambda y, a, b: [a + 3 * (y == 1), b + 3.5 * (y == 2)], 150, 12,
+                classes=True, n_classes=3),
+]  # fmt: skip
+
+SUITES = {"published": PUBLISHED, "tuning": TUNING, "held-out": HELD_OUT, "fresh": FRESH}

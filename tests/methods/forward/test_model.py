@@ -38,7 +38,7 @@ def evidence(surface):
 
 def exact_covariance(inputs, prior):
     squares = np.einsum("ia,ib->iab", inputs, inputs) - np.eye(inputs.shape[1])
-    smooth = np.exp(-0.5 * np.sum(((inputs[:, None] - inputs) @ prior.metric) ** 2, axis=2))
+    smooth = 1 / (1 + 0.5 * np.sum(((inputs[:, None] - inputs) @ prior.metric) ** 2, axis=2))
     parts = 1, inputs @ inputs.T, np.einsum("iab,jab->ij", squares, squares), smooth
     return sum(amplitude * part for amplitude, part in zip(prior.amplitudes, parts, strict=True))
 

@@ -67,13 +67,15 @@ class Laplace:
         model, d = self.model, self.model.dimension
         if np.trace(self.blur) < _LOOSE:
             return 0.0
-        inputs, count = model.inputs(), self.free.sum() * d
-        signs = 1 - 2 * (np.arange(inputs.shape[1]) >> np.arange(d)[:, None] & 1)
+        inputs, count, n = model.inputs(), self.free.sum() * d, len(model.weights)
+        signs = 1 - 2 * (np.arange(n) >> np.arange(d)[:, None] & 1)
         errors = np.zeros_like(inputs)
         errors[:d] = self.errors @ signs * np.sqrt(self.exposure)
         fitted, best = model.likelihood.log_likelihood(model.values), np.inf
         for share in _NARROWINGS:
-            moved = (model.predicted(inputs + side * np.sqrt(share) * errors) for side in (1, -1))
+            shift = np.sqrt(share) * errors
+            both = model.predicted(np.hstack([inputs + shift, inputs - shift]))
+            moved = ([each[:, side] for each in both] for side in (slice(n), slice(n, None)))
             loss = (fitted - sum(map(model.likelihood.log_likelihood, moved)) / 2) @ model.weights
             # The loss that Laplace's method allows for, less the divergence that narrowing adds.
             allowed = share * self.determined + count * (np.log(share) + 1 - share)

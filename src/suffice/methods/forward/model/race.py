@@ -1,7 +1,8 @@
 """Fit rival models side by side, and drop each as soon as it cannot win."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -28,7 +29,9 @@ class Runner:
 
     def __init__(self, model: Model, reselect: bool) -> None:
         self.model = self.last = replace(model, evidence=-np.inf)
-        self.next, self.reselect = model, reselect and model.prior.name == "sparse"
+        # A step is taken only when its round comes, since most starts are soon dropped.
+        self.next: Callable[[], Model] = lambda: model
+        self.reselect = reselect and model.prior.name == "sparse"
         self.history: list[float] = []
         self.hope = self.promised = np.inf
         self.rate, self.previous = 1.0, np.zeros_like(model.basis)
@@ -41,10 +44,11 @@ class Runner:
             self.hope = self.promised = 0.0
 
     def _advance(self) -> None:
+        model = self.next()
         # The inducing points and the variables are chosen ever more seldom, so the fit can settle.
         if len(self.history) in (0, 2, 5, 10):
-            self.knots = place_knots(self.next)
-        current = Round(self.next, self.knots)
+            self.knots = place_knots(model)
+        current = Round(model, self.knots)
         step, self.promised = current.step()
         gain, self.last = current.model.evidence - self.last.evidence, current.model
         self.model = max(self.model, self.last, key=lambda model: model.evidence)
@@ -60,7 +64,7 @@ class Runner:
             return
         reverses = np.vdot(step, self.previous) < -0.5 * np.vdot(self.previous, self.previous)
         self.rate = max(0.6 * self.rate, 0.15) if reverses else min(1.25 * self.rate, 1.0)
-        self.previous, self.next = step, current.advanced(step, self.rate)
+        self.previous, self.next = step, partial(current.advanced, step, self.rate)
 
     def _reselected(self) -> bool:
         model, X = self.last, self.last.prior.X
@@ -71,8 +75,8 @@ class Runner:
         prior = sparse_prior(X, revised)
         if prior.rank < model.dimension:
             return False
-        self.next = model.moved(prior, model.basis_in(prior))
-        self.previous, self.hope = np.zeros_like(self.next.basis), max(self.hope, 0) + changes
+        self.next = partial(model.moved, prior, basis := model.basis_in(prior))
+        self.previous, self.hope = np.zeros_like(basis), max(self.hope, 0) + changes
         return True
 
 
