@@ -90,11 +90,12 @@ def dosed(rows):
 @pytest.mark.parametrize("effect", [lambda dose: 0.1 * dose, lambda dose: 8.0 * (dose > 10)])
 def test_a_group_of_far_rows_that_agrees_with_itself_is_kept(effect):
     rows, new = dosed(X), dosed(NEW)
-    fitted = AutoReduction().fit(rows, effect(rows[:, 0]) + X[:, 1] + NOISE)
+    y, truth = effect(rows[:, 0]) + X[:, 1] + NOISE, effect(new[:, 0]) + NEW[:, 1]
+    fitted = AutoReduction().fit(rows, y)
     assert not len(fitted.outliers_)
-    scores = np.column_stack([np.ones(400), fitted.transform(new)])
-    truth = effect(new[:, 0]) + NEW[:, 1]
-    assert np.linalg.lstsq(scores, truth)[1][0] < 0.15 * 400 * truth.var()
+    # One index can carry a jump, but only through a link that bends.
+    predicted = suffice.SufficientRegressor(fitted, n_folds=None).fit(rows, y).predict(new)
+    assert np.mean((predicted - truth) ** 2) < 0.1 * truth.var()
 
 
 def test_a_group_of_far_rows_that_y_contradicts_is_left_out():

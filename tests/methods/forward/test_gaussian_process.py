@@ -98,3 +98,33 @@ def test_subjects_are_not_memorised():
     assert GaussianProcessReduction().fit(rows, y, clusters=False).dimension_ > 0
     with pytest.warns(NoDependenceWarning):
         GaussianProcessReduction().fit(rows, y, clusters=subjects)
+
+
+def visits(seed):
+    """40 subjects with eight visits. Their levels dwarf the noise, and two columns are theirs."""
+    rng, subjects = np.random.default_rng(seed), np.arange(320) // 8
+    rows = np.hstack([rng.normal(size=(320, 3)), rng.normal(size=(40, 2))[subjects]])
+    return rows, 1.5 * rng.normal(size=40)[subjects] + 0.4 * rng.normal(size=320), subjects
+
+
+def test_effects_within_subjects_are_found():
+    rows, noise, subjects = visits(0)
+    y = noise + 0.6 * rows[:, 0] + 0.5 * rows[:, 1] ** 2
+    fitted = GaussianProcessReduction().fit(rows, y, clusters=subjects)
+    assert subspace_distance(fitted.components_, np.eye(5)[:2]) < 0.2
+
+
+def test_a_faint_variable_within_subjects_gets_weight():
+    rows, noise, subjects = visits(1)
+    y = noise + 3 * rows[:, 0] + 0.3 * rows[:, 1]
+    fitted = GaussianProcessReduction().fit(rows, y, clusters=subjects)
+    assert fitted.dimension_ == 1
+    assert fitted.components_[0, 1] / fitted.components_[0, 0] == pytest.approx(0.1, abs=0.06)
+
+
+@pytest.mark.parametrize("level", ["mean", "spread"])
+def test_the_levels_of_subjects_are_no_dependence(level):
+    rows, noise, subjects = visits(2)
+    y = noise if level == "mean" else np.exp(noise / 2) * np.random.default_rng(0).normal(size=320)
+    with pytest.warns(NoDependenceWarning):
+        GaussianProcessReduction().fit(rows, y, clusters=subjects)

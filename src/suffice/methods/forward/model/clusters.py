@@ -1,65 +1,117 @@
-"""How much less than their number rows are worth, when they come in clusters."""
+"""What rows are worth when they come in clusters: alone, and given the others of their cluster."""
+
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from suffice.core.typing import Array
 from suffice.data.sampling import stratified_folds, subsample
 from suffice.methods.forward.model.sample import Sample
+from suffice.methods.forward.model.starts import leading, residuals
+from suffice.methods.forward.model.state import Model
 from suffice.selection.cross_validation import N_FOLDS, splits
 
 _MOST_COLUMNS = 300
 _RIDGES = np.array([1e-3, 1e-2, 0.1, 1, 10, 1e6])
+_MOST_LEVELS = 2
+_CONSTANT = 0.01  # a share of the variance
 
 
-def design_effect(sample: Sample, clusters: Array) -> float:
-    """The factor by which dependence inflates the variance of a slope, in the worst column.
+class Clusters:
+    """The clusters of a sample's rows, from any labels."""
 
-    Dividing the weights by it keeps the link from memorising clusters through any column.
-    """
-    X, codes = sample.X, np.unique(clusters, return_inverse=True)[1]
-    count = codes.max() + 1
-    if count < 2:
-        return 1.0
-    members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-    residuals = _held_out_residuals(sample, codes)
-    columns = X.block(subsample(X.shape[1], _MOST_COLUMNS))
+    def __init__(self, labels: Array) -> None:
+        self.codes = np.unique(labels, return_inverse=True)[1]
+        rows = np.arange(len(labels))
+        self.members = sparse.csr_array((np.ones(len(rows)), (self.codes, rows)))
 
-    # Where a cluster's rows are all alike, two intraclass correlations give it (Moulton 1986).
-    totals, squares = members @ X.weights, members @ X.weights**2
-    pairs = np.sum(totals**2 - squares)
+    def counted(self, sample: Sample) -> Sample:
+        """The sample with its weights divided by the design effect.
 
-    def correlations(values: Array) -> Array:
-        weighted = values * X.weights[:, None]
-        products = np.sum((members @ weighted) ** 2, axis=0) - np.sum(weighted**2, axis=0)
-        variances = X.weights @ values**2 / totals.sum()
-        return np.clip(products / (pairs * variances + 1e-100), 0, 1)
+        That is the factor by which dependence inflates the variance of a slope in the worst
+        column, of the mean or of the spread. No column then lets the link memorise clusters.
+        """
+        if self.members.shape[0] < 2:
+            return sample
+        X, errors = sample.X, self._held_out_errors(sample)
+        columns = X.block(subsample(X.shape[1], _MOST_COLUMNS))
+        kinds = [errors]
+        if sample.scores is not None:
+            kinds.append(np.abs(errors) - np.average(np.abs(errors), axis=0, weights=X.weights))
+        return sample.discounted(max(self._inflation(each, columns, X.weights) for each in kinds))
 
-    shared = correlations(residuals).mean() * correlations(columns).max()
-    exchangeable = 1 + shared * pairs / squares.sum()
+    def conditioned(self, sample: Sample, model: Model) -> Sample | None:
+        """The sample, adjusted for the level of each cluster. None if y is constant within them.
 
-    # Where neighbours are more alike than others, only the sums of the scores show it. They are
-    # noisy, so the columns are pooled.
-    between = within = 0.0
-    for target in residuals.T:
-        scores = columns * (target * X.weights)[:, None]
-        scores -= np.outer(X.weights, scores.sum(axis=0) / totals.sum())
-        between += np.sum((members @ scores) ** 2) * count / (count - 1)
-        within += np.sum(scores**2)
-    return float(max(exchangeable, between / (within + 1e-100), 1.0))
+        A row's level is a shrunken mean of the model's errors in the rows before it, in a shuffled
+        order. That is the chain rule for random intercepts, so nearly every row counts as new. A
+        mean of all the other rows would give away the row's own y, once the cluster was known.
+        """
+        weights = sample.X.weights * sample.design_effect
+        y = sample.slices.T if sample.scores is None else sample.scores.T
+        means = self.members @ y / self.members.sum(axis=1)[:, None]
+        errors = residuals(model)["mean"].T
+        errors = errors - np.average(errors, axis=0, weights=weights)
+        errors = errors @ leading(errors.T @ errors)[:, :_MOST_LEVELS]
+        shared = self._correlations(errors, weights)[0]
+        if shared <= 0 or np.var(y - means[self.codes]) < _CONSTANT * y.var(axis=0).mean():
+            return None
+        order = np.random.default_rng(0).permutation(len(errors))
+        groups = pd.DataFrame(errors[order], index=order).groupby(self.codes[order])
+        before = groups.cumsum().sort_index().to_numpy() - errors
+        counts = groups.cumcount().sort_index().to_numpy()
+        levels = before.T / (counts + max(1 / shared - 1, 1e-6))
+        adjust = np.vstack([sample.X.adjust, levels / levels[0].std()])
+        dense = replace(sample.dense, X=replace(sample.X, weights=weights, adjust=adjust))
+        # A cluster's first row has no level, and so a much wider error than the others.
+        later = np.flatnonzero(counts)
+        rest = replace(sample, dense=dense, design_effect=1.0).take(later)
+        return Clusters(self.codes[later]).counted(rest)
 
+    def _inflation(self, errors: Array, columns: Array, weights: Array) -> float:
+        # Where a cluster's rows are all alike, two intraclass correlations give it (Moulton 1986).
+        shared = self._correlations(errors, weights).mean() * self._correlations(columns, weights)
+        exchangeable = 1 + shared.max() * self._pairs(weights) / (weights @ weights)
 
-def _held_out_residuals(sample: Sample, clusters: Array) -> Array:
-    """What ridge regression on the other clusters leaves of y. Its own would fit their noise."""
-    weights, prior = sample.X.weights, sample.dense
-    targets = (sample.slices[:10] if sample.scores is None else sample.scores).T
-    targets = targets - np.average(targets, axis=0, weights=weights)
-    Z = prior.leading(_MOST_COLUMNS) * np.sqrt(prior.variances[:_MOST_COLUMNS])
-    folds = stratified_folds(np.arange(len(Z)), N_FOLDS, clusters=clusters)
-    residuals = np.repeat(targets[None], len(_RIDGES), axis=0)
-    for train, test in splits(folds):
-        weighted = Z[train].T * (weights[train] / weights[train].sum())
-        values, vectors = np.linalg.eigh(weighted @ Z[train])
-        slopes = vectors.T @ (weighted @ targets[train]) / np.add.outer(_RIDGES, values)[:, :, None]
-        residuals[:, test] -= Z[test] @ vectors @ slopes
-    return residuals[np.argmin(np.sum(residuals**2, axis=2) @ weights)]
+        # Where neighbours are more alike than others, only the sums of the scores show it. They are
+        # noisy, so the columns are pooled.
+        between, within, count = 0.0, 0.0, self.members.shape[0]
+        for target in errors.T:
+            scores = columns * (target * weights)[:, None]
+            scores -= np.outer(weights, scores.sum(axis=0) / weights.sum())
+            between += np.sum((self.members @ scores) ** 2) * count / (count - 1)
+            within += np.sum(scores**2)
+        return float(max(exchangeable, between / (within + 1e-100), 1.0))
+
+    def _pairs(self, weights: Array) -> float:
+        return float(np.sum((self.members @ weights) ** 2) - weights @ weights)
+
+    def _correlations(self, values: Array, weights: Array) -> Array:
+        """The intraclass correlation of each centred column."""
+        weighted = values * weights[:, None]
+        products = np.sum((self.members @ weighted) ** 2, axis=0) - np.sum(weighted**2, axis=0)
+        variances = weights @ values**2 / weights.sum()
+        return np.clip(products / (max(self._pairs(weights), 1e-9) * variances + 1e-100), -1, 1)
+
+    def _held_out_errors(self, sample: Sample) -> Array:
+        """What ridge regression on the other clusters leaves of y."""
+        weights, prior = sample.X.weights, sample.dense
+        targets = (sample.slices[:10] if sample.scores is None else sample.scores).T
+        targets = targets - np.average(targets, axis=0, weights=weights)
+        Z = prior.leading(_MOST_COLUMNS) * np.sqrt(prior.variances[:_MOST_COLUMNS])
+        if (adjust := sample.X.adjust.T).size:
+            both, roots = np.hstack([targets, Z]), np.sqrt(weights)[:, None]
+            both -= adjust @ np.linalg.lstsq(adjust * roots, both * roots)[0]
+            targets, Z = np.hsplit(both, [targets.shape[1]])
+        folds = stratified_folds(np.arange(len(Z)), N_FOLDS, clusters=self.codes)
+        errors = np.repeat(targets[None], len(_RIDGES), axis=0)
+        for train, test in splits(folds):
+            weighted = Z[train].T * (weights[train] / weights[train].sum())
+            values, vectors = np.linalg.eigh(weighted @ Z[train])
+            shrunk = np.add.outer(_RIDGES, values)[:, :, None]
+            errors[:, test] -= (
+                Z[test] @ vectors @ (vectors.T @ (weighted @ targets[train]) / shrunk)
+            )
+        return errors[np.argmin(np.sum(errors**2, axis=2) @ weights)]

@@ -16,7 +16,7 @@ _FIRST_ROUNDS, _MOST_ROUNDS = 3, 30
 _MEMORY = 3
 _FAINT_GAIN, _FAINT_PER_ROW = 0.4, 5e-4
 # A start goes on while this many rounds at its present pace would bring it within the slack.
-_PATIENCE = 5
+_PATIENCE = 3
 _SLACK = 3.0
 _THREADED_ROWS = 1000
 

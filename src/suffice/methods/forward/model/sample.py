@@ -9,7 +9,12 @@ from suffice.core.typing import Array
 from suffice.methods.forward.model.columns import Columns
 from suffice.methods.forward.model.likelihoods.base import Likelihood
 from suffice.methods.forward.model.likelihoods.student import Student
-from suffice.methods.forward.model.priors import DirectionPrior, smooth_prior
+from suffice.methods.forward.model.priors import (
+    DirectionPrior,
+    is_subset,
+    smooth_prior,
+    sparse_prior,
+)
 from suffice.methods.forward.model.race import converge, race
 from suffice.methods.forward.model.state import Form, Model, orthonormal
 
@@ -45,18 +50,26 @@ class Sample:
         """An indicator of each slice, (slices, n)."""
         return 1.0 * (np.unique(self.codes)[:, None] == self.codes)
 
+    def discounted(self, design_effect: float) -> "Sample":
+        """The same rows, under another design effect."""
+        X = replace(self.X, weights=self.X.weights * (self.design_effect / design_effect))
+        return replace(self, dense=replace(self.dense, X=X), design_effect=design_effect)
+
     def take(self, rows: Array) -> "Sample":
         """Some of the rows, in the coordinates of all."""
-        X = self.X.take(rows)
-        # Fewer rows of each cluster repeat one another less.
-        effect = 1 + (self.design_effect - 1) * len(rows) / len(self)
-        return Sample(
-            self.dense.on(replace(X, weights=X.weights * (self.design_effect / effect))),
+        taken = Sample(
+            self.dense.on(self.X.take(rows)),
             [each.on(each.data[rows]) for each in self.likelihoods],
             self.codes[rows],
             None if self.scores is None else self.scores[:, rows],
-            effect,
+            self.design_effect,
         )
+        # Fewer rows of each cluster repeat one another less.
+        return taken.discounted(1 + (self.design_effect - 1) * len(rows) / len(self))
+
+    def subset(self, variables: Array) -> DirectionPrior:
+        """The sparse prior on these variables, unless they are none or nearly all."""
+        return sparse_prior(self.X, variables) if is_subset(self.X, variables) else self.dense
 
     def likelihood(self, key: str) -> Likelihood:
         """The likelihood with this key, or else the safest."""
@@ -67,13 +80,13 @@ class Sample:
         start = Model.flat(likelihood, self.dense, np.empty((self.dense.rank, 0)), "")
         return race([start, start.with_constant_scale()] if start.scale_varies else [start])[:1]
 
-    def refit(self, form: Form, directions: Array) -> Model:
-        """The dense model of this form, from (p, d) weights on the standardised columns."""
-        likelihood = self.likelihood(form.law)
+    def refit(self, form: Form, directions: Array, prior: DirectionPrior | None = None) -> Model:
+        """The model of this form, dense by default, from (p, d) weights on the columns."""
+        likelihood, prior = self.likelihood(form.law), prior or self.dense
         if form.skewed and isinstance(likelihood, Student):
             likelihood = replace(likelihood, skew=0.0)
         indices = self.X.times(directions).T * self.X.weights
-        start = Model.flat(likelihood, self.dense, orthonormal(self.dense.gather(indices)), "")
+        start = Model.flat(likelihood, prior, orthonormal(prior.gather(indices)), "")
         return converge(start if form.varying_scale else start.with_constant_scale())
 
     def adopt(self, model: Model) -> Model:

@@ -10,7 +10,7 @@ from suffice.core.progress import track
 from suffice.core.typing import Array
 from suffice.methods.forward.model import starts
 from suffice.methods.forward.model.likelihoods.student import Student
-from suffice.methods.forward.model.priors import DirectionPrior, is_subset, sparse_prior
+from suffice.methods.forward.model.priors import DirectionPrior
 from suffice.methods.forward.model.race import best_first, distinct, race
 from suffice.methods.forward.model.sample import Sample
 from suffice.methods.forward.model.state import Model, orthonormal
@@ -172,11 +172,7 @@ class Search:
             variables = np.union1d(variables, parent.prior.variables)
         elif parent.dimension:
             variables = np.union1d(variables, Regression(parent).chosen())
-        return self._subset(variables)
-
-    def _subset(self, variables: Array) -> DirectionPrior:
-        X = self.sample.X
-        return sparse_prior(X, variables) if is_subset(X, variables) else self.sample.dense
+        return self.sample.subset(variables)
 
     def _grown(self, parent: Model, prior: DirectionPrior, least: float = 0.0) -> list[Model]:
         if prior.rank <= parent.dimension:
@@ -233,7 +229,7 @@ class Search:
         for leader in self.models[dimension][:1]:
             priors = [self.sample.dense, *more]
             if leader.prior.name != "sparse":
-                priors.append(self._subset(Regression(leader).chosen()))
+                priors.append(self.sample.subset(Regression(leader).chosen()))
             for prior in dict.fromkeys(priors):
                 if prior.name != leader.prior.name and prior.rank >= dimension:
                     yield leader.moved(prior, leader.basis_in(prior))

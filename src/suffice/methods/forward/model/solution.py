@@ -1,6 +1,6 @@
 """Fit the forward model to a study: search on a pilot, settle the far rows, then use every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from suffice.core.errors import InputError
 from suffice.core.typing import Array
 from suffice.data.sampling import subsample
+from suffice.methods.forward.model.clusters import Clusters
 from suffice.methods.forward.model.discriminant import discriminant_basis
 from suffice.methods.forward.model.passes import finish
 from suffice.methods.forward.model.race import converge, race
@@ -21,6 +22,7 @@ MOST_DIRECTIONS = 8
 _PILOT_ROWS = 1000
 _GROWTH = 10
 _READMISSIONS = 4
+_WORTHWHILE = 1.5  # times the effective rows, for which a second search is worth its time
 
 
 @dataclass(frozen=True)
@@ -55,32 +57,79 @@ def solve(training: Training, given: int | None) -> Solution:
         found = _fit(bulk, given)
     training, model, dimension, pilot, search = found
     evidence = {each.dimension: search.evidence(each) for each in search.leaders}
-    left_out = np.delete(held.positions, training.used)
-    basis, whole = None, len(held.positions) == len(held.study.y)
-    if dimension and whole and held.outcome.response.labels is not None:
-        basis = discriminant_basis(model, training.sample.codes)
-    if basis is None:
-        basis = search.averaged(model) if search is pilot else model.basis
+    left_out = np.sort(np.delete(held.positions, training.used))
+    basis = search.averaged(model) if search is pilot else model.basis
     directions = model.prior.directions(basis)
+    solution = Solution(training, model, directions, dimension, evidence, _trials(pilot), left_out)
+    if held.study.clusters is not None:
+        solution = _within_clusters(solution, given)
+    if len(held.positions) < len(held.study.y):
+        return _on_every_row(solution, search.models[0][0], given)
+    if solution.dimension and held.outcome.response.labels is not None:
+        model = solution.model
+        if (sharper := discriminant_basis(model, training.sample.codes)) is not None:
+            return replace(solution, directions=model.prior.directions(sharper))
+    return solution
 
-    if not whole:
-        start = model if dimension else search.models[0][0]
-        used = training if dimension else training.on(np.flatnonzero(~held.alone))
-        finished = finish(used, start, _floor(start))
-        left_out = finished.left_out
-        if dimension:
-            model, directions = finished.model, finished.model.directions
-        if finished.further is not None and given is None and dimension < MOST_DIRECTIONS:
-            direction, gain = finished.further
-            directions = np.column_stack([finished.model.directions, direction])
-            dimension, evidence[dimension + 1] = dimension + 1, evidence[dimension] + gain
-    return Solution(
-        training, model, directions, dimension, evidence, _trials(pilot), np.sort(left_out)
+
+def _within_clusters(solution: Solution, given: int | None) -> Solution:
+    """Add the variables and the directions that only contrasts within clusters show."""
+    training, dimension, model = solution.training, solution.dimension, solution.model
+    sample, held, evidence = training.sample, training.held, solution.evidence
+    if sample.design_effect < _WORTHWHILE or held.study.clusters is None:
+        return solution
+    likelihood = sample.likelihood(model.form.law if dimension else "")
+    within = Clusters(held.study.clusters[held.positions[training.used]]).conditioned(
+        replace(sample, likelihoods=[likelihood]),
+        model if dimension else sample.null(likelihood)[0],
+    )
+    if within is None or within.X.weights.sum() < _WORTHWHILE * sample.X.weights.sum():
+        return solution
+    # What the model lacks is left in the clusters' levels, so directions come one at a time.
+    search = _search(within, given, dimension + 1)[1]
+    if (found := given or search.dimension) < max(dimension, 1) or not search.models[found]:
+        return solution
+    leader = search.models[found][0]
+    known = (model if dimension else leader).prior.variables
+    shown = evidence.get(found, -np.inf) > evidence.get(found - 1, 0) + LOG_ODDS_PER_DIRECTION
+    if shown and np.isin(leader.prior.variables, known).all():
+        return solution
+    prior = sample.subset(np.union1d(leader.prior.variables, known))
+    model = sample.refit(leader.form, leader.directions, prior)
+    if shown:
+        return replace(solution, model=model, directions=model.directions)
+    # A direction that the rows alone do not show is better known from within the clusters.
+    solution = replace(solution, model=model, directions=leader.directions, dimension=found)
+    if found == dimension:
+        return solution
+    gain = leader.evidence - search.models[dimension][0].evidence
+    evidence = {d: evidence[d] for d in range(found)} | {found: evidence[dimension] + gain}
+    further = _within_clusters(solution := replace(solution, evidence=evidence), given)
+    return further if further.dimension > found else solution
+
+
+def _on_every_row(solution: Solution, null: Model, given: int | None) -> Solution:
+    """Finish with passes over the rows that are not held, which may show one more direction."""
+    training, dimension = solution.training, solution.dimension
+    start = solution.model if dimension else null
+    used = training if dimension else training.on(np.flatnonzero(~training.held.alone))
+    finished = finish(used, start, _floor(start))
+    solution = replace(solution, left_out=np.sort(finished.left_out))
+    if dimension:
+        solution = replace(solution, model=finished.model, directions=finished.model.directions)
+    if finished.further is None or given or dimension == MOST_DIRECTIONS:
+        return solution
+    direction, gain = finished.further
+    return replace(
+        solution,
+        directions=np.column_stack([finished.model.directions, direction]),
+        dimension=dimension + 1,
+        evidence=solution.evidence | {dimension + 1: solution.evidence[dimension] + gain},
     )
 
 
 def _fit(training: Training, given: int | None) -> _Found:
-    pilot, search = _search(training.sample, given)
+    pilot, search = _search(training.sample, given, MOST_DIRECTIONS)
     dimension = given or search.dimension
     leader = _leader(search if dimension else pilot, max(dimension, 1))
     if len(leader.weights) < len(training.used):
@@ -98,9 +147,10 @@ def _leader(search: Search, dimension: int) -> Model:
     return search.models[dimension][0]
 
 
-def _search(sample: Sample, given: int | None) -> tuple[Search, Search]:
+def _search(sample: Sample, given: int | None, most: int) -> tuple[Search, Search]:
     """The search on a pilot, and its continuation on ever more of the rows."""
-    size, cap = max(_PILOT_ROWS, 10 * sample.dense.rank), min(sample.dense.rank, MOST_DIRECTIONS)
+    size = max(_PILOT_ROWS, 10 * sample.dense.rank)
+    cap = min(sample.dense.rank, most, MOST_DIRECTIONS)
 
     def stage(size: int) -> Sample:
         if len(sample) <= 1.5 * size:

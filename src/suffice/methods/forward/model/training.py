@@ -12,7 +12,7 @@ from suffice.data.problem import MAX_COLUMNS, precision_of
 from suffice.data.rows import ArrayRows, mask_of
 from suffice.data.sampling import canonical_order, subsample
 from suffice.data.study import Study
-from suffice.methods.forward.model.clusters import design_effect
+from suffice.methods.forward.model.clusters import Clusters
 from suffice.methods.forward.model.columns import Columns
 from suffice.methods.forward.model.far_rows import Fence
 from suffice.methods.forward.model.outcome import Outcome
@@ -103,17 +103,15 @@ class Training:
             prior = dense_prior(replace(X, correlations=correlations))
         sample = _sample(held, used, prior)
         if study.clusters is not None:
-            effect = design_effect(sample, study.clusters[held.positions[used]])
-            sample = _sample(held, used, prior, effect)
+            sample = Clusters(study.clusters[held.positions[used]]).counted(sample)
         return cls(held, used, columns, mean[columns], scale[columns], sample)
 
     def on(self, used: Array) -> "Training":
         """Other held rows, in the same coordinates."""
         X = _standardised(self.held, used, self.columns, self.mean, self.scale)
         prior = self.sample.dense.on(replace(X, correlations=self.sample.X.correlations))
-        return replace(
-            self, used=used, sample=_sample(self.held, used, prior, self.sample.design_effect)
-        )
+        sample = _sample(self.held, used, prior).discounted(self.sample.design_effect)
+        return replace(self, used=used, sample=sample)
 
     def dominant_rows(self) -> Array:
         """The study's numbers of the lone far rows that were kept, yet dwarf a column's others."""
@@ -186,12 +184,11 @@ def _standardised(held: Held, used: Array, columns: Array, mean: Array, scale: A
     return Columns((X - mean) / scale, np.zeros(len(columns)), *rest)
 
 
-def _sample(held: Held, used: Array, prior: DirectionPrior, effect: float = 1.0) -> Sample:
-    prior = replace(prior, X=replace(prior.X, weights=prior.X.weights / effect))
+def _sample(held: Held, used: Array, prior: DirectionPrior) -> Sample:
     outcome, positions = held.outcome, held.positions[used]
     likelihoods = [each.on(each.data[positions]) for each in outcome.likelihoods]
     scores = None if outcome.ranks is None else ndtri(outcome.ranks[:, positions])
-    return Sample(prior, likelihoods, outcome.response.codes[positions], scores, effect)
+    return Sample(prior, likelihoods, outcome.response.codes[positions], scores)
 
 
 def _independent(correlations: Array, rank: int) -> Array:
