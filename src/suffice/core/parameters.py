@@ -18,8 +18,10 @@ def is_auto(value: object) -> bool:
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Require one of a few values."""
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    for choice in choices:
+        if isinstance(value, type(choice)) and value == choice:
+            return
+    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
 def check_number(

@@ -2,9 +2,13 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.lapack import dsyevd
 
 from suffice.core.errors import InputError
 from suffice.core.typing import Array
+
+_NO_TREND = 1e-4
+_SMALL = 20
 
 
 def subspace_distance(first: ArrayLike, second: ArrayLike) -> float:
@@ -41,16 +45,27 @@ def principal_angles(first: ArrayLike, second: ArrayLike) -> Array:
     return np.arctan2(sines, cosines)
 
 
+def eigh(matrix: Array) -> tuple[Array, Array]:
+    """NumPy's ``eigh``, without the checks that take most of its time on a small matrix."""
+    if 0 < len(matrix) <= _SMALL:
+        values, vectors, failed = dsyevd(matrix, lower=1)
+        if not failed:
+            return values, vectors
+    return np.linalg.eigh(matrix)
+
+
 def leading_eigen(matrix: Array) -> tuple[Array, Array]:
     """Eigenvalues and eigenvectors (columns) of a symmetric matrix, by decreasing magnitude."""
-    values, vectors = np.linalg.eigh(matrix)
-    order = np.argsort(-np.abs(values), kind="stable")
-    return values[order], vectors[:, order]
+    values, vectors = eigh(matrix)
+    order = (-np.abs(values)).argsort(kind="stable")
+    return values[order], vectors.take(order, axis=1)
 
 
 def uncorrelate(basis: Array, covariance: Array) -> Array:
     """Gram-Schmidt on the columns, in order, so that ``basis' covariance basis`` is I."""
-    if np.abs(basis.T @ covariance @ basis - np.eye(basis.shape[1])).max() < 1e-13:
+    excess = (basis.T @ covariance @ basis).ravel()
+    excess[:: basis.shape[1] + 1] -= 1
+    if excess @ excess < 1e-26:
         return basis
     basis = basis / np.linalg.norm(basis, axis=0)
     orthonormal, triangle = np.linalg.qr(basis)
@@ -66,11 +81,13 @@ def conventional_signs(loadings: Array, trend: Array | None = None) -> Array:
     rises with the first column that it clearly correlates with; ``loadings`` (d, p) holds those
     correlations. Taking the first, not the largest, keeps redundant columns from mattering.
     """
+    if trend is not None and all(abs(each) > _NO_TREND for each in trend.tolist()):
+        return np.sign(trend)
     size = np.abs(loadings)
     clear = size >= np.minimum(0.25, size.max(axis=1, keepdims=True))
     decider = loadings[np.arange(len(loadings)), clear.argmax(axis=1)]
     if trend is not None:
-        decider = np.where(np.abs(trend) > 1e-4, trend, decider)
+        decider = np.where(np.abs(trend) > _NO_TREND, trend, decider)
     return np.where(decider < 0, -1.0, 1.0)
 
 

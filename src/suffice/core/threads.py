@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -28,12 +28,12 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _allowed_threads() -> int:
+def _allowed_threads() -> list[int]:
     if counts := [library.num_threads for library in _blas().lib_controllers]:
-        return min(counts)
+        return counts
     # Apple's Accelerate cannot be asked. Users and joblib's workers limit it by this variable.
     limit = os.environ.get("VECLIB_MAXIMUM_THREADS", "")
-    return int(limit) if limit.isdecimal() and int(limit) else cpu_count()
+    return [int(limit) if limit.isdecimal() and int(limit) else cpu_count()]
 
 
 @contextmanager
@@ -48,9 +48,10 @@ def single_threaded() -> Iterator[int]:
         yield _MINE.count
         return
     try:
-        _MINE.count = _allowed_threads()
+        counts = _allowed_threads()
+        _MINE.count = min(counts)
         # Only leaving this context lets another thread set limits again.
-        with _blas().limit(limits=1):
+        with _blas().limit(limits=1) if max(counts) > 1 else nullcontext():
             yield _MINE.count
     finally:
         _MINE.count = 1

@@ -6,6 +6,7 @@ row: a sum gives back one distinct row, a sum with products two, and third momen
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,18 @@ from suffice.data.third_moments import ThirdMoments
 _ROUNDING = 1e-11
 
 
-def count_distinct(rows: Rows, codes: Array, n_slices: int) -> Array:
-    """How many distinct rows each slice has. If many, or out of memory, all are taken to differ."""
-    sizes = np.bincount(codes, minlength=n_slices)
+def count_distinct(rows: Rows, codes: Array, sizes: Array) -> Array:
+    """Of the rows in each slice, how many are distinct. If many, or out of memory, all count."""
     if not rows.in_memory:
         return sizes
-    many = _many_rows(rows.shape[1])
+    many, sizes = _many_rows(rows.shape[1]), sizes.copy()
     # A few rows settle most slices: rows whose sums differ are distinct.
-    some = np.arange(0, len(codes), max(1, len(codes) // (2 * many * n_slices)))
-    firsts = np.unique(np.einsum("ij->i", rows.take(some)), return_index=True)[1]
-    found = np.bincount(codes[some[firsts]], minlength=n_slices)
-    for code in np.flatnonzero((found < sizes) & (found <= many)):
+    some = np.arange(0, len(codes), max(1, len(codes) // (2 * many * len(sizes))))
+    sums = np.einsum("ij->i", rows.take(some))
+    if np.count_nonzero((ascending := np.sort(sums))[1:] == ascending[:-1]):
+        some = some[np.unique(sums, return_index=True)[1]]
+    found = np.bincount(codes[some], minlength=len(sizes))
+    for code in (found < np.minimum(sizes, many + 1)).nonzero()[0]:
         block = np.ascontiguousarray(rows.take(np.flatnonzero(codes == code)))
         sizes[code] = len(np.unique(block.view(f"V{block.itemsize * block.shape[1]}")))
     return sizes
@@ -46,16 +48,29 @@ class Disclosure:
     def __init__(self, total: Any, by_slice: bool, n_rows: int, heaviest: float) -> None:
         self.heaviest = heaviest
         self.total, self.by_slice, self.rows_per_weight = total, by_slice, n_rows / total.n
-        whole = _cells(total, by_slice=False)
-        variances = whole.covariance.diagonal()
+        self.whole = _cells(total, by_slice=False)
+        variances = (
+            self.whole.products[0].diagonal() / total.n - (self.whole.sums[0] / total.n) ** 2
+        )
         self.precisions = 1 / np.where(variances > 0, variances, np.inf)
-        self.on_a_line = bool(self._spans(whole)[0] < 2)
+
+    @cached_property
+    def on_a_line(self) -> bool:
+        """Whether all the rows are, so that a cell on that line is nothing unusual."""
+        return bool(self._spans(self.whole)[0] < 2)
 
     def thin(self, tally: Any) -> Array:
         """Whether each of a tally's cells is thin. An empty one is not."""
-        cells = _cells(tally, self.by_slice)
-        rows, spans = cells.counts * self.rows_per_weight, self._spans(cells)
-        thin = (spans < 1) | (rows < 2.5) if self.on_a_line else spans < 2
+        entire = tally is self.total and not self.by_slice
+        cells = self.whole if entire else _cells(tally, self.by_slice)
+        few = cells.counts * self.rows_per_weight < 2.5
+        if entire and not few[0] and np.count_nonzero(self.precisions):
+            thin = few  # Only a part of the rows can span less than all do.
+        else:
+            spans = self._spans(cells)
+            thin = spans < 2
+            if np.count_nonzero(thin | few) and self.on_a_line:
+                thin = (spans < 1) | few
         thin |= _has_lone_indicator(cells, self.heaviest)
         thin &= cells.counts > _ROUNDING * tally.n
         if isinstance(tally, SliceMoments):
@@ -64,8 +79,8 @@ class Disclosure:
             # A fold's sum for a slice may be one row's. The total's are counted exactly.
             weights = tally.counts[tally.counts > _ROUNDING * tally.n]
             return thin | (weights <= self.heaviest * (1 + _ROUNDING)).any()
-        few = tally.marks is not None or tally.n * self.rows_per_weight <= tally.decomposable
-        return np.array([tally.n > 0 and (few or thin.any())])
+        known = tally.marks is not None or tally.n * self.rows_per_weight <= tally.decomposable
+        return np.array([tally.n > 0 and (known or thin.any())])
 
     def pooled(self, folds: tuple[Any, ...], distinct: Array, whole: bool) -> tuple[Any, ...]:
         """The folds with thin cells added to others of their slice. No slice may be thin.
@@ -112,8 +127,8 @@ class Disclosure:
         """The dimension of the flat that each cell's rows span: 0, 1, or 2 for more."""
         means = cells.sums / np.where(cells.counts > 0, cells.counts, np.inf)[:, None]
         scatter = cells.products - cells.sums[:, :, None] * means[:, None, :]
-        trace = np.einsum("hjj->hj", scatter) @ self.precisions
-        size = np.einsum("hjj->hj", cells.products) @ self.precisions + cells.counts
+        trace = scatter.diagonal(0, 1, 2) @ self.precisions
+        size = cells.products.diagonal(0, 1, 2) @ self.precisions + cells.counts
         # This is twice the sum of the eigenvalues' products in pairs.
         pairs = trace**2 - scatter**2 @ self.precisions @ self.precisions
         return (trace > _ROUNDING * size) * (1 + (pairs > _ROUNDING * size * trace))
@@ -121,7 +136,10 @@ class Disclosure:
 
 def _has_lone_indicator(cells: SliceMoments, heaviest: float) -> Array:
     """Whether a 0/1 column may set one row of a cell apart. Its products are then that row."""
-    counts, squares = cells.counts[:, None], np.einsum("hjj->hj", cells.products)
+    counts, squares = cells.counts[:, None], cells.products.diagonal(0, 1, 2)
+    # Such a column has a scatter under one row's weight, which rules out most tables at once.
+    if not np.count_nonzero(counts * (squares - 2 * heaviest - _ROUNDING * counts) < cells.sums**2):
+        return np.zeros(len(counts), bool)
     shift = cells.origin - np.array([0.0, 1.0])[:, None, None]
     first, rounding = cells.sums + counts * shift, _ROUNDING * counts
     second = squares + (cells.sums + first) * shift
@@ -135,10 +153,8 @@ def _cells(tally: Any, by_slice: bool) -> SliceMoments:
         return tally.of_predictors(by_slice)
     if by_slice:
         return tally
-    counts, sums, products = (
-        part.sum(axis=0, keepdims=True) for part in (tally.counts, tally.sums, tally.products)
-    )
-    return replace(tally, counts=counts, sums=sums, products=products)
+    sums, products = tally.sums.sum(axis=0)[None], tally.products.sum(axis=0)[None]
+    return SliceMoments(tally.origin, np.array([tally.n]), sums, products, tally.peak)
 
 
 def _slice(fold: SliceMoments, h: int) -> SliceMoments:

@@ -42,7 +42,8 @@ class SliceMoments:
                 if weights is not None:
                     centred *= np.sqrt(weights)[:, None]
                 products = (centred.T @ centred)[None]
-            peak = np.einsum("hjj->j", products) - sums.sum(axis=0) ** 2 / counts.sum()
+            total, squares = sums.sum(axis=0), products.diagonal(0, 1, 2).sum(axis=0)
+            peak = squares - total * total / (len(X) if weights is None else counts.sum())
         return cls(origin, counts, sums, products, peak)
 
     def __add__(self, other: "SliceMoments") -> "SliceMoments":
@@ -59,10 +60,10 @@ class SliceMoments:
         with np.errstate(invalid="ignore", over="ignore"):
             shift = self.origin - origin
             sums = self.sums + self.counts[:, None] * shift
-            halfway = (self.sums + sums) / 2
+            ends = self.sums + sums
             if len(self.products) == 1:
-                halfway = halfway.sum(axis=0, keepdims=True)
-            cross = halfway[:, :, None] * shift
+                ends = ends.sum(axis=0, keepdims=True)
+            cross = ends[:, :, None] * (shift / 2)
             products = self.products + cross + cross.transpose(0, 2, 1)
         return SliceMoments(origin, self.counts, sums, products, self.peak)
 
@@ -92,7 +93,7 @@ class SliceMoments:
     def _offset(self) -> Array:
         return self.sums.sum(axis=0) / self.n
 
-    @property
+    @cached_property
     def mean(self) -> Array:
         """The mean of x."""
         return self.origin + self._offset
@@ -117,10 +118,9 @@ class SliceMoments:
 def slice_sums(X: Array, codes: Array, weights: Array | None, n_slices: int) -> Array:
     """The weighted sum of the rows in each slice."""
     n = len(codes)
-    if n_slices * X.size < _DENSE_PRODUCT:
-        membership = np.zeros((n_slices, n))
-        membership[codes, np.arange(n)] = 1.0 if weights is None else weights
-        return membership @ X
+    if n_slices <= n and n_slices * X.size < _DENSE_PRODUCT:
+        membership = np.eye(n_slices).take(codes, axis=0).T
+        return (membership if weights is None else membership * weights) @ X
     entries = np.ones(n) if weights is None else weights
     pointers = np.arange(n + 1, dtype=np.int32)
     return csc_array((entries, codes.astype(np.int32), pointers), shape=(n_slices, n)) @ X

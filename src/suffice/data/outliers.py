@@ -22,21 +22,22 @@ _TRIMMED = 0.1
 def dominant_cell(rows: Rows, moments: SliceMoments, names: Sequence[str] | None) -> Note | None:
     """A note on a cell that makes up much of its column's variance, if there is one."""
     n = moments.n
-    scatter = n * np.diag(moments.covariance)
+    scatter = n * moments.covariance.diagonal()
     # Such a cell lifts its block's scatter above that block's fair share. This test is free,
     # and spares nearly all large data sets a pass.
     fair = min(1.0, MAX_BLOCK_ROWS / len(rows))
-    suspects = np.flatnonzero(moments.peak > scatter * (0.2 + 0.75 * fair))
+    suspects = (moments.peak > scatter * (0.2 + 0.75 * fair)).nonzero()[0]
     if n < 20 or not len(suspects):
         return None
     mean, scatter = moments.mean[suspects], scatter[suspects]
-    deviations = partial(_largest_deviations, suspects, mean)
-    largest = rows.map(deviations).max(axis=0)
+    largest = rows.reduce(partial(_largest_deviations, suspects, mean), merge=np.maximum)
     share = largest**2 * (n / (n - 1))
+    dominant = share > _DOMINANT_SHARE * scatter
+    if not np.count_nonzero(dominant):
+        return None
     rest = (scatter - share) / n
     # A column of two values is a rare indicator, not a mistake.
-    dominant = (share > _DOMINANT_SHARE * scatter) & (largest**2 > _FAR**2 * rest)
-    dominant &= rest > 1e-15 * scatter / n
+    dominant &= (largest**2 > _FAR**2 * rest) & (rest > 1e-15 * scatter / n)
     for column in suspects[dominant]:
         cells = rows.map(partial(np.take, indices=column, axis=1))
         row = int(np.abs(cells - moments.mean[column]).argmax())
@@ -83,7 +84,7 @@ def ordinary_rows(rows: Rows, weights: Array | None = None) -> Array:
 
 def _largest_deviations(columns: Array, mean: Array, block: Array) -> Array:
     cells = block.T[columns]
-    return np.maximum(cells.max(axis=1) - mean, mean - cells.min(axis=1))[None]
+    return np.maximum(cells.max(axis=1) - mean, mean - cells.min(axis=1))
 
 
 def _quantile(values: Array, weights: Array, level: float) -> Array:

@@ -131,6 +131,14 @@ def prepare(
     return assemble(study, response, moments, ridge, np.concatenate(fetched) if fetched else None)
 
 
+def slice_moments(
+    rows: Rows, response: Response, weights: Array | None, by_slice: bool = False
+) -> SliceMoments:
+    """The moments of each slice, in one pass."""
+    summarise = partial(SliceMoments.of, n_slices=response.n_slices, by_slice=by_slice)
+    return rows.reduce(summarise, response.codes, weights)
+
+
 def check_width(rows: Rows) -> None:
     """Refuse more columns than a covariance matrix can reasonably have."""
     if rows.shape[1] > MAX_COLUMNS:

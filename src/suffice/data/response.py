@@ -29,6 +29,8 @@ def read_response(y: Any, gaps: bool = False) -> Coded:
 
     ``gaps`` lets a y of several columns hold NaN, if each row has some value.
     """
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype == float and np.isfinite(y).all():
+        return Coded(y, None, True)
     if is_censored(y):
         return _censored(y)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:

@@ -114,7 +114,10 @@ class ArrayRows(Rows):
         return ArrayRows(self.X[keep])
 
     def take(self, indices: Array) -> Array:
-        return dense(self.X[indices])
+        X = self.X
+        # ``take`` is quicker than indexing, but would first copy an array of another layout.
+        plain = type(X) is np.ndarray and X.flags.c_contiguous and indices.dtype.kind == "i"
+        return dense(X.take(indices, axis=0) if plain else X[indices])
 
     def to_array(self) -> Array:
         return dense(self.X)
@@ -194,7 +197,7 @@ def is_dask(X: object) -> bool:
 
 def dense(X: Any) -> Array:
     """An array or a SciPy sparse matrix as a float64 array."""
-    return np.asarray(X.toarray() if issparse(X) else X, dtype=float)
+    return np.asarray(X.toarray() if type(X) is not np.ndarray and issparse(X) else X, dtype=float)
 
 
 def mask_of(indices: Array, n: int) -> Array:

@@ -16,7 +16,7 @@ from suffice.data.study import Study
 MAX_CODES = 50
 MAX_SLICES = 1000
 _ROWS_PER_CODE = 10
-_SMALL = 2000
+_SMALL, _CACHED = 300, 32_768
 
 
 Kind = Literal["ordered", "classes", "censored"]
@@ -82,7 +82,7 @@ class Response:
         """The mid-rank of y in slices with these shares of the rows, or None if it has no order."""
         if self.events is not None:
             return RiskSets.of(np.arange(self.n_slices), self.events, shares).ranks(self.events)
-        return None if self.cuts is None else np.cumsum(shares) - shares / 2
+        return None if self.cuts is None else shares.cumsum() - shares / 2
 
     def take(self, indices: Array) -> "Response":
         """The same slices on other rows, which must leave none empty."""
@@ -157,7 +157,7 @@ def slice_response(
             _quantile_cuts(y, ascending, study.weights, wanted) if labels is None else labels[:-1]
         )
 
-    edges = np.concatenate(([0], np.searchsorted(ascending, points, side="right"), [len(y)]))
+    edges = np.concatenate(([0], ascending.searchsorted(points, "right"), [len(y)]))
     may_be_codes = response == "auto" and whole and labels is not None and study.labels is None
     binary = may_be_codes and n_distinct == 2
     if labels is not None and study.labels is not None:
@@ -180,11 +180,12 @@ def assign(y: Array, cuts: Array) -> Array:
     if len(y) < _SMALL or len(cuts) > 100:
         return np.searchsorted(cuts, y).astype(np.int16)
     # Comparing with every cut has no branches to mispredict, and beats bisection severalfold.
-    codes = np.empty(len(y), dtype=np.int16)
-    for start in range(0, len(y), 32_768):
-        above = np.ascontiguousarray(y[start : start + 32_768]) > cuts[:, None]
-        codes[start : start + 32_768] = above.view(np.uint8).sum(axis=0, dtype=np.uint8)
-    return codes
+    if len(y) > _CACHED:
+        return np.concatenate(
+            [assign(y[at : at + _CACHED], cuts) for at in range(0, len(y), _CACHED)]
+        )
+    above = np.ascontiguousarray(y) > cuts[:, None]
+    return np.add.reduce(above.view(np.uint8), dtype=np.uint8).astype(np.int16)
 
 
 def check_cuts(cuts: Any) -> Array:
@@ -214,15 +215,14 @@ def check_class_count(n_classes: int) -> None:
 
 
 def _quantile_cuts(y: Array, ascending: Array, weights: Array | None, n_slices: int) -> Array:
-    steps = np.arange(1, n_slices)
+    n = len(y)
     if weights is None:
-        positions = (steps * len(y) - 1) // n_slices
+        positions = np.arange(n - 1, n * n_slices - 1, n) // n_slices
     else:
         reached = np.cumsum(weights[np.argsort(y)])
-        positions = np.searchsorted(reached, reached[-1] * (steps / n_slices - 1e-12))
-    below_top = np.searchsorted(ascending, ascending[-1]) - 1
-    cuts = ascending[np.minimum(positions, max(below_top, 0))]
-    return cuts[np.append(True, cuts[1:] != cuts[:-1])]
+        positions = reached.searchsorted(reached[-1] * (np.arange(1, n_slices) / n_slices - 1e-12))
+    below_top = max(int(ascending.searchsorted(ascending[-1])) - 1, 0)
+    return np.array(sorted(set(ascending[np.minimum(positions, below_top)].tolist())))
 
 
 def _occupied_cuts(cuts: Array, ascending: Array) -> Array:

@@ -1,5 +1,6 @@
 """What is kept of the batches seen so far: sums by slice, and no rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -106,7 +107,7 @@ class Stream:
             distinct=_distinct_together(first, second),
             pooled=self.pooled or other.pooled,
         )
-        return total.centred()
+        return total._each(lambda part: part.about(total.tally.mean))
 
     def kept(self) -> "Stream | None":
         """What a fitted or saved model may hold: sums that give no row back, if there are any.
@@ -137,10 +138,6 @@ class Stream:
         if self.clustered:
             return stream
         return replace(stream, folds=simulated_folds(stream.tally)) if self.lacks_folds else stream
-
-    def centred(self) -> "Stream":
-        """The stream summed about its mean. Sums start from a row, which must not be kept."""
-        return self._each(lambda part: part.about(self.tally.mean))
 
     def scaled(self, factor: float) -> "Stream":
         """The stream with every weight multiplied by a factor."""
@@ -185,7 +182,7 @@ class Stream:
 
 def keys_between(cuts: Array, y: Array) -> Array:
     """For each y, the value that stands for its slice: the cut above it."""
-    return np.append(cuts, np.nextafter(cuts[-1], np.inf))[np.searchsorted(cuts, y)]
+    return np.concatenate([cuts, [math.nextafter(cuts[-1], math.inf)]])[cuts.searchsorted(y)]
 
 
 def check_countable(keys: Array, known: Array) -> None:

@@ -9,7 +9,6 @@ from suffice.core.typing import Array
 from suffice.data.moments import SliceMoments
 
 MANY_CELLS = 100_000
-_CELLS_AT_ONCE = 200_000
 _NEAR = 30.0
 
 
@@ -177,11 +176,9 @@ def signed_scatter(X: Array, weights: Array) -> Array:
 
 
 def _cubes(factors: Array, centred: Array) -> Array:
-    n, p = centred.shape
-    columns = np.ascontiguousarray(centred.T)
+    """The sums of ``factor x x'``. Each pair of columns is multiplied once."""
+    p, columns = centred.shape[1], np.ascontiguousarray(centred.T)
     cubes = np.empty((len(factors), p, p))
-    step = max(1, _CELLS_AT_ONCE // (n * p))
-    for start in range(0, len(factors), step):
-        scaled = factors[start : start + step, None, :] * columns
-        cubes[start : start + step] = (scaled.reshape(-1, n) @ centred).reshape(-1, p, p)
+    for at in range(p):
+        cubes[:, at, at:] = cubes[:, at:, at] = factors @ (columns[at:] * columns[at]).T
     return cubes

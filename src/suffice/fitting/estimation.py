@@ -24,6 +24,7 @@ from suffice.fitting.validation import validate_on_clusters
 from suffice.selection.dimension import DimensionSelection, first_not_rejected
 
 _NARROW = 256  # up to this many columns, threads gain on blocks of rows and not inside BLAS
+_UNTHREADED = 200_000  # BLAS does a product this small on one thread anyway
 
 
 class Estimation:
@@ -43,7 +44,8 @@ class Estimation:
             study = study if keep.all() else study.traced().subset(keep)
         # A method numbers rows as it is given them. Its notes are renumbered here.
         self._positions, self.assumed = study.positions, study.assumed
-        self.study = replace(study, positions=None, assumed=None)
+        marked = study.positions is not None or study.assumed is not None
+        self.study = replace(study, positions=None, assumed=None) if marked else study
         # Not cached_property, whose lock in Python 3.11 would make threads fit in turn.
         self._prepared: Any = None
         self._problem: Problem | None = None
@@ -80,7 +82,9 @@ class Estimation:
     def fit(self) -> Fit:
         """The fit to this study."""
         if self._fit is None:
-            with single_threaded() if self.study.rows.shape[1] <= _NARROW else nullcontext():
+            n, p = self.study.rows.shape
+            tiny = self.method.streaming is not None and n * p * p <= _UNTHREADED
+            with single_threaded() if p <= _NARROW and not tiny else nullcontext():
                 self._fit = self._confirmed() or self._solve()
         return self._fit
 
@@ -152,7 +156,8 @@ class Estimation:
         if outliers is None and fit.outliers is not None:
             outliers = self._in_input(self._positions, fit.outliers)
         notes = [self._located(note) for note in fit.notes]
-        fit = replace(fit, outliers=outliers, notes=(*filter(None, [self.assumed]), *notes))
+        if notes or self.assumed or outliers is not None:
+            fit = replace(fit, outliers=outliers, notes=(*filter(None, [self.assumed]), *notes))
         return method.concluded(fit, self._n_rows)
 
     def _choose_by_clusters(self) -> DimensionSelection | None:

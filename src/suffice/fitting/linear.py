@@ -74,7 +74,7 @@ def linear_projection(problem: Problem, basis: Array) -> Linear:
     whitening, covariance = problem.whitening, problem.moments.covariance
     basis = uncorrelate(basis, whitening.covariance)
     components = (whitening.matrix @ basis).T
-    scale = np.sqrt(np.diag(covariance))
+    scale = np.sqrt(covariance.diagonal())
     loadings = components @ covariance / np.where(scale > 0, scale, np.inf)
     signs = conventional_signs(loadings, problem.trend(basis))
     return Linear(whitening.mean, components * signs[:, None] + 0.0, scale)

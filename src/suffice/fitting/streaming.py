@@ -78,12 +78,13 @@ class Streaming:
             keys = response.labels if study.labels is None else np.unique(study.y)
         elif response.cuts is not None:
             cuts = response.cuts if self.slicing.cuts is None else check_cuts(self.slicing.cuts)
-            keys = keys_between(cuts, np.append(response.cuts, study.y.max()))
+            keys = keys_between(cuts, np.concatenate([response.cuts, [study.y.max()]]))
         else:
             keys = np.zeros(1)
         total = problem.moments if problem.tally is None else problem.tally
         by_slice = self._summing_of(problem).by_slice
-        return _stream(study, keys, response.codes, cuts, total, by_slice, problem.folds).kept()
+        distinct = count_distinct(study.rows, response.codes, response.sizes)
+        return _stream(study, keys, distinct, cuts, total, by_slice, problem.folds).kept()
 
     def add(
         self, earlier: Stream | None, study: Study, choosing: bool, clusters: Any = None
@@ -121,7 +122,8 @@ class Streaming:
         total = sum(folds[1:], folds[0]) if folds else study.rows.reduce(tally, *columns)
         if not np.isfinite(total.peak).all():
             raise InputError("X has values too large to square. Rescale them.")
-        batch = _stream(study, keys, codes, cuts, total, by_slice, folds)
+        distinct = count_distinct(study.rows, codes, np.bincount(codes, minlength=len(keys)))
+        batch = _stream(study, keys, distinct, cuts, total, by_slice, folds)
         batch = replace(batch, clustered=clusters is not None)
         return (batch if earlier is None else earlier + batch).running(batch.n_rows)
 
@@ -185,27 +187,30 @@ def _slice_moments(
 def _stream(
     study: Study,
     keys: Array,
-    codes: Array,
+    distinct: Array,
     cuts: Array | None,
     tally: Any,
     by_slice: bool,
     folds: Any,
 ) -> Stream:
-    """A stream has the weights as given, since later batches must share their scale."""
+    """A stream about the mean, since sums start from a row, which must not be kept.
+
+    It has the weights as given, since later batches must share their scale.
+    """
     weights, unit, n_rows = study.weights, study.weight_unit, len(study.y)
     stream = Stream(
         keys,
         cuts,
         study.labels,
         study.ordered,
-        tally,
+        tally.about(tally.mean),
         by_slice,
-        folds,
+        folds and tuple(fold.about(tally.mean) for fold in folds),
         n_rows,
         squared_weights=float(n_rows if weights is None else unit**2 * (weights @ weights)),
         heaviest=1.0 if weights is None else float(unit * weights.max()),
         whole_weights=study.counts_rows,
-        dtype=study.rows.dtype.name if study.rows.dtype.kind == "f" else "float64",
-        distinct=count_distinct(study.rows, codes, len(keys)),
-    ).centred()
+        dtype=f"float{8 * study.rows.dtype.itemsize if study.rows.dtype.kind == 'f' else 64}",
+        distinct=distinct,
+    )
     return stream if unit == 1 else stream.scaled(unit)

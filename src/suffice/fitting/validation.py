@@ -58,10 +58,14 @@ class Folds:
         ]
 
     @property
-    def scored(self) -> Study:
-        """The held-out rows, in the order of their losses."""
-        folds = range(int(self.labels.max()) + 1)
-        return self.study.take(held_out_rows([self.split(fold) for fold in folds]))
+    def scored(self) -> tuple[Array | None, Array | None]:
+        """The weights and clusters of the held-out rows, in the order of their losses."""
+        rows = held_out_rows([self.split(fold) for fold in range(int(self.labels.max()) + 1)])
+        weights, clusters = self.study.weights, self.study.clusters
+        return (
+            None if weights is None else weights[rows],
+            None if clusters is None else clusters[rows],
+        )
 
     def errors(self, job: tuple[Method, int]) -> Array | None:
         """Nadaraya-Watson errors, (bandwidths, rows), of a method on a fold; None past the cap."""
@@ -99,20 +103,20 @@ class Folds:
         count = int(self.labels.max()) + 1
         jobs = [(setting, fold) for setting in settings for fold in range(count)]
         results = resampling.map(self.errors, jobs, "Cross-validating")
-        scored = self.scored
-        losses = np.full((len(settings), len(scored.y)), np.nan)
+        weights, n = self.scored[0], sum(len(self.split(fold)[1]) for fold in range(count))
+        losses = np.full((len(settings), n), np.nan)
         for at in range(len(settings)):
             folds = [each for each in results[at * count : (at + 1) * count] if each is not None]
             if len(folds) == count:
                 errors = np.hstack(folds)
-                losses[at] = errors[np.average(errors, axis=1, weights=scored.weights).argmin()]
+                losses[at] = errors[np.average(errors, axis=1, weights=weights).argmin()]
         return losses
 
     def choose(self, losses: Array) -> tuple[pd.DataFrame, int]:
         """What ``compare`` returns, from the losses."""
         scored = self.scored
-        means, errors = compare_losses(losses, scored.weights, scored.clusters)
-        simplest = simplest_near_best(losses, 1.0, scored.weights, scored.clusters)
+        means, errors = compare_losses(losses, *scored)
+        simplest = simplest_near_best(losses, 1.0, *scored)
         return pd.DataFrame({"error": means, "std_error": errors}), simplest
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.metrics.pairwise import pairwise_kernels
 
 from suffice.core.typing import Array
 
@@ -78,6 +77,8 @@ def kernel_values(
     """Any of ``KERNELS``, or a function of two rows, as scikit-learn defines them."""
     if kernel in GAUSSIAN_KERNELS:
         return gaussian(rows, landmarks, gamma)
+    from sklearn.metrics.pairwise import pairwise_kernels  # which is slow to import
+
     options: dict[str, Any] = {}
     if not callable(kernel):
         options = {"gamma": gamma, "degree": degree, "coef0": coef0, "filter_params": True}

@@ -13,6 +13,7 @@ import numpy as np
 from suffice.core.errors import InputError
 from suffice.core.typing import Array
 from suffice.data.moments import SliceMoments
+from suffice.data.problem import slice_moments
 from suffice.data.rows import ArrayRows, Rows, add
 from suffice.data.slicing import Response
 from suffice.numerics.inducing import principal_features, whitener
@@ -97,14 +98,6 @@ def kernel_rows(rows: Rows, kernel_map: KernelMap) -> Rows:
     mapped = MappedRows(rows, kernel_map, len(kernel_map.landmarks))
     small = rows.in_memory and len(rows) * mapped.shape[1] <= _MOST_STORED_CELLS
     return ArrayRows(mapped.to_array()) if small else mapped
-
-
-def slice_moments(
-    rows: Rows, response: Response, weights: Array | None, by_slice: bool = False
-) -> SliceMoments:
-    """The moments of each slice, in one pass."""
-    summarise = partial(SliceMoments.of, n_slices=response.n_slices, by_slice=by_slice)
-    return rows.reduce(summarise, response.codes, weights)
 
 
 def decompose(

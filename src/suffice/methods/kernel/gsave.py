@@ -7,10 +7,10 @@ import numpy as np
 from suffice.core.declaration import estimator
 from suffice.core.parameters import check_number
 from suffice.core.subspace import leading_eigen
-from suffice.data.problem import Problem
+from suffice.data.problem import Problem, slice_moments
 from suffice.fitting.method import Method
 from suffice.methods.kernel.estimator import KernelReduction
-from suffice.methods.kernel.features import MappedRows, slice_moments
+from suffice.methods.kernel.features import MappedRows
 from suffice.methods.kernel.nonlinear import Solver, Spectrum
 from suffice.methods.kernel.responses import response_features
 

@@ -14,14 +14,14 @@ from suffice.core.threads import single_threaded
 from suffice.core.typing import Array, Seed
 from suffice.core.whitening import Whitening
 from suffice.data.outliers import dominant_cell
-from suffice.data.problem import Problem, settled
+from suffice.data.problem import Problem, settled, slice_moments
 from suffice.data.sampling import column_scales
 from suffice.data.slicing import Response, Slicing
 from suffice.data.study import Study
 from suffice.fitting.method import check_cap
 from suffice.fitting.result import Fit, Projection
 from suffice.methods.kernel.dimension import select_dimension
-from suffice.methods.kernel.features import KernelMap, decompose, kernel_rows, slice_moments
+from suffice.methods.kernel.features import KernelMap, decompose, kernel_rows
 from suffice.methods.kernel.ridge import RIDGES, TUNING_ROWS, TuningSample, tuning_sample
 from suffice.methods.kernel.tuning import MULTIPLES, Grid, Tuned, tune
 from suffice.numerics.kernels import GAUSSIAN_KERNELS, HISTOGRAM_KERNELS, Kernel

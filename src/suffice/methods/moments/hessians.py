@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from suffice.core.subspace import eigh
 from suffice.core.typing import Array
 from suffice.data.folds import tally_folds
 from suffice.data.problem import Problem
@@ -63,7 +64,7 @@ class Hessians:
         coefficients = np.eye(len(covariance), q) / np.where(scale > 0, scale, np.inf)
         if self.residuals:
             coefficients[q:] = -matrix @ (matrix.T @ (covariance[q:, :q] @ coefficients[:q]))
-        values, vectors = np.linalg.eigh(coefficients.T @ covariance @ coefficients)
+        values, vectors = eigh(coefficients.T @ covariance @ coefficients)
         real = values > 1e-13
         coefficients = coefficients @ (vectors[:, real] / np.sqrt(values[real]))
         return Errors(self.n_classes, self.moments.origin, coefficients)

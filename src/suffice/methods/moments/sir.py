@@ -8,8 +8,7 @@ import numpy as np
 from suffice.core.declaration import estimator
 from suffice.core.parameters import is_auto
 from suffice.core.typing import Array
-from suffice.data.moments import SliceMoments
-from suffice.data.problem import Problem
+from suffice.data.problem import Problem, slice_moments
 from suffice.data.slicing import Slicing
 from suffice.fitting import influence
 from suffice.fitting.method import Method, Traits
@@ -95,8 +94,7 @@ def _rank_test(test: str, problem: Problem) -> RankTest:
             covariances = problem.group_covariances[problem.owners]
         covariances = problem.standardised(covariances)
     else:
-        summarise = partial(SliceMoments.of, n_slices=len(roots), by_slice=True)
-        moments = problem.rows.reduce(summarise, problem.response.codes, problem.weights)
+        moments = slice_moments(problem.rows, problem.response, problem.weights, by_slice=True)
         covariances, roots = replace(problem, moments=moments).slice_covariances, roots[None]
     factor, centring = np.asarray(candidate.factor), np.eye(roots.shape[1]) - roots.T @ roots
     return lambda k: weighted_slice_test(factor, k, n, covariances, centring)
