@@ -30,7 +30,7 @@ def dominant_cell(rows: Rows, moments: SliceMoments, names: Sequence[str] | None
     if n < 20 or not len(suspects):
         return None
     mean, scatter = moments.mean[suspects], scatter[suspects]
-    largest = rows.reduce(partial(_largest_deviations, suspects, mean), merge=np.maximum)
+    largest = rows.reduce(partial(_largest_deviations, suspects, mean), merge=_greater)
     share = largest**2 * (n / (n - 1))
     dominant = share > _DOMINANT_SHARE * scatter
     if not np.count_nonzero(dominant):
@@ -85,6 +85,10 @@ def ordinary_rows(rows: Rows, weights: Array | None = None) -> Array:
 def _largest_deviations(columns: Array, mean: Array, block: Array) -> Array:
     cells = block.T[columns]
     return np.maximum(cells.max(axis=1) - mean, mean - cells.min(axis=1))
+
+
+def _greater(first: Array, second: Array) -> Array:
+    return np.maximum(first, second)
 
 
 def _quantile(values: Array, weights: Array, level: float) -> Array:

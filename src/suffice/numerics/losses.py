@@ -25,6 +25,8 @@ class Loss:
     # If positive, Newton's method needs smoothing, which is narrowed step by step to this.
     final_width = 0.0
     piecewise_linear = False
+    # Whether float32 keeps its values finite and accurate.
+    bears_single = False
 
     def evaluate(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
         """Each problem's values and slopes. ``residual`` may be overwritten."""
@@ -47,18 +49,20 @@ class Loss:
 class SquaredHinge(Loss):
     """max(0, r)^2 / 2."""
 
+    bears_single = True
+
     def evaluate(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
-        slope = np.maximum(residual, 0.0, out=residual)
+        slope = residual.clip(0.0, np.inf, out=residual)
         value = slope * slope
         value *= 0.5
         return value, slope
 
     def total(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
-        slope = np.maximum(residual, 0.0, out=residual)
+        slope = residual.clip(0.0, np.inf, out=residual)
         return np.vecdot(slope, slope) / 2, slope
 
     def curvature(self, residual: Array, width: Array, level: Array) -> Array:
-        return (residual > 0).astype(float)
+        return (residual > 0).astype(residual.dtype)
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ class Hinge(Loss):
     """max(0, r), with its corner rounded over ``width``."""
 
     final_width = 1e-8
-    piecewise_linear = True
+    piecewise_linear = bears_single = True
 
     def evaluate(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
         slope = _ramp(residual, width)
@@ -102,7 +106,7 @@ class Hinge(Loss):
 
     def total(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
         slope = _ramp(residual, width)
-        rounding = slope @ np.ones(slope.shape[1]) - np.vecdot(slope, slope)
+        rounding = slope @ np.ones(slope.shape[1], slope.dtype) - np.vecdot(slope, slope)
         return np.vecdot(slope, residual) + rounding * width[:, 0] / 2, slope
 
     def curvature(self, residual: Array, width: Array, level: Array) -> Array:
@@ -138,7 +142,7 @@ class Quantile(Hinge):
 class Expectile(Loss):
     """r^2 |level - [r < 0]|."""
 
-    regresses = True
+    regresses = bears_single = True
 
     def evaluate(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
         slope = self.curvature(residual, width, level) * residual
@@ -160,6 +164,8 @@ class LeastSquares(Loss):
 
 class Logistic(Loss):
     """log(1 + exp(r - 1)), which is log(1 + exp(-t u))."""
+
+    bears_single = True
 
     def evaluate(self, residual: Array, width: Array, level: Array) -> tuple[Array, Array]:
         residual -= 1

@@ -104,3 +104,11 @@ def test_a_response_with_several_columns():
     svm = PrincipalSVM().fit(X, X[:, :2] + 0.3 * rng.standard_normal((600, 2)))
     assert svm.dimension_ == 2
     assert subspace_distance(svm.components_, np.eye(2, 5)) < 0.15
+
+
+@pytest.mark.parametrize("q", [1, 2])
+@pytest.mark.parametrize(("unit", "origin"), [(1e60, 0), (1e-60, 0), (1, 1e6)])
+def test_columns_that_single_precision_cannot_hold_give_the_same_machines(q, unit, origin):
+    X, y = make_model("II", 3000, 3, random_state=0)
+    plain, moved = (PrincipalSVM(2, q=q, n_slices=4).fit(A, y) for A in (X, X * unit + origin))
+    np.testing.assert_allclose(moved.normals_ * unit, plain.normals_, atol=1e-6)

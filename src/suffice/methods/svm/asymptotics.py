@@ -14,7 +14,7 @@ from suffice.core.typing import Array
 from suffice.data.problem import Pilot
 from suffice.fitting.influence import Linearised, eigenvector_influence, linearise, stretch
 from suffice.methods.svm.machines import Machines
-from suffice.methods.svm.objective import Block, Columns
+from suffice.methods.svm.blocks import Block, Columns
 from suffice.numerics.losses import Loss, PowerHinge
 
 
@@ -76,7 +76,7 @@ class SolvedMachines:
         # The penalty w'Sw uses the sample covariance, so each row has a share in it too.
         penalties = 2 * self.normals @ Z.T
         for pull, penalty, inverse in zip(pulls, penalties, self._inverses, strict=True):
-            score = block.design * (pull - penalty)[:, None]
+            score = block.design() * (pull - penalty)[:, None]
             score[:, -1] = -pull
             yield score @ inverse
 

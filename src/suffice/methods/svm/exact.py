@@ -6,7 +6,8 @@ from typing import cast
 import numpy as np
 
 from suffice.core.typing import Array
-from suffice.methods.svm.objective import Block, Objective, RoughObjective, Settings
+from suffice.methods.svm.blocks import Block, Settings, pairs_where, stack_by_machine
+from suffice.methods.svm.objective import RoughObjective, StreamedObjective
 from suffice.numerics.losses import Hinge
 from suffice.numerics.solvers.interior_point import minimise_hinges
 from suffice.numerics.solvers.newton import BatchResult, minimise_batch
@@ -23,13 +24,13 @@ def solve_block(block: Block, start: Array, max_iter: int) -> BatchResult:
     # For a pair of classes most rows have no weight, and are left out.
     kept = np.argsort(weights == 0, axis=1, kind="stable")[:, : np.count_nonzero(weights, 1).max()]
     machines = np.arange(len(start))[:, None]
-    design = block.design[kept] * block.signs[machines, kept, None]
+    design = block.design(kept) * block.signs[machines, kept, None]
     targets = np.broadcast_to(block.targets, weights.shape)[machines, kept]
     return _solve(block.settings, design, targets, weights[machines, kept], start, max_iter)
 
 
 def solve_many_rows(
-    objective: Objective, pilot: Block, n_rows: int, start: Array, max_iter: int
+    objective: StreamedObjective, rough: RoughObjective, start: Array, max_iter: int
 ) -> BatchResult:
     """Narrow a smoothing of the corner until few rows lie in it, then finish exactly on those.
 
@@ -40,18 +41,20 @@ def solve_many_rows(
     result = BatchResult(start, np.zeros(len(start), bool), 0)
     # Smoothing over m rows moves the margin past about sqrt(m k) of them; the band must hold those.
     few = band_size(start.shape[1]) ** 2 / (1.2 * start.shape[1])
-    counts = _count_smoothed(start, pilot) * (n_rows / len(pilot.design))
+    pilot = rough.block
+    share = pilot.signs.shape[1] / len(objective.rows)
+    counts = _count_smoothed(start, pilot) / share
     if counts.mean() > 4 * few:  # the subsample can go one step further by itself
         widths *= 0.35
-        rough = RoughObjective(pilot, objective.tol)
         rough.slack = 0.2
         result.points = minimise_batch(rough, start, np.arange(len(start)), 4).points
-        counts = _count_smoothed(result.points, pilot) * (n_rows / len(pilot.design))
+        counts = _count_smoothed(result.points, pilot) / share
     widths *= np.clip(0.9 * few / (counts + 1), 0.3, 1)
     drifts = np.zeros_like(start)
     objective.slack = 0.15
 
     def advance(which: Array) -> None:
+        objective.set_precision(which)
         stage = minimise_batch(objective, result.points[which], which, max_iter)
         result.points[which], result.converged[which] = stage.points, stage.converged
         result.n_iter += stage.n_iter
@@ -93,12 +96,15 @@ def solve_many_rows(
     return result
 
 
-def _finish(objective: Objective, points: Array, which: Array, max_iter: int) -> BatchResult:
+def _finish(
+    objective: StreamedObjective, points: Array, which: Array, max_iter: int
+) -> BatchResult:
     """Solve exactly on the band, with the other rows replaced by their means on each side.
 
     By Jensen's inequality that problem is a lower bound. A machine has converged if its full
     objective meets the bound, which happens when no replaced row crosses the margin.
     """
+    objective.set_precision(which, exact=True)
     design, targets, weights = _condense(objective, points, which)
     result = _solve(objective.settings[which], design, targets, weights, points, max_iter)
     residuals = targets - (design @ result.points[:, :, None])[:, :, 0]
@@ -108,7 +114,9 @@ def _finish(objective: Objective, points: Array, which: Array, max_iter: int) ->
     return result
 
 
-def _condense(objective: Objective, points: Array, which: Array) -> tuple[Array, Array, Array]:
+def _condense(
+    objective: StreamedObjective, points: Array, which: Array
+) -> tuple[Array, Array, Array]:
     """Each machine's signed design, targets and weights: four means, then the band's rows."""
     size = band_size(points.shape[1])
     nearest = objective.reduce(partial(_nearest, points, size), which, partial(_merge, size))
@@ -116,16 +124,11 @@ def _condense(objective: Objective, points: Array, which: Array) -> tuple[Array,
     pieces, pooled = objective.reduce(partial(_divide, points, limits), which)
     machines, near = (np.concatenate(part) for part in zip(*pieces, strict=True))
     order = np.argsort(machines, kind="stable")
-    machines, counts = machines[order], np.bincount(machines, minlength=len(which))
-    places = np.arange(len(machines)) - (np.cumsum(counts) - counts)[machines]
 
     # Columns: the signed design, the target and the weight. Padding has no weight.
-    table = np.zeros((len(which), 4 + counts.max(), near.shape[1]))
-    table[:, :, -3:-1] = 1
-    table[machines, 4 + places] = near[order]
-    filled = pooled[:, :, -1] > 0
-    pooled[filled, :-1] /= pooled[filled, -1:]
-    table[:, :4][filled] = pooled[filled]
+    pooled[:, :, :-1] /= np.where(pooled[:, :, -1:] > 0, pooled[:, :, -1:], 1)
+    table = np.hstack([pooled, stack_by_machine(near[order], machines[order], len(which))])
+    table[table[:, :, -1] == 0, -3:-1] = 1
     table[:, :, -3] = np.sign(table[:, :, -3])
     return table[:, :, :-2].copy(), table[:, :, -2].copy(), table[:, :, -1].copy()
 
@@ -145,17 +148,21 @@ def _weights(block: Block) -> Array:
 
 def _positions(points: Array, block: Block) -> Array:
     """How far the offset is above the value that would put each row on the margin."""
-    positions = block.residuals(points) * block.signs
+    positions = block.residuals(points)
+    positions *= block.signs
     if block.weights is not None:
         positions[block.weights == 0] = np.inf
     return positions
 
 
 def _count_smoothed(points: Array, block: Block) -> Array:
-    inside = np.abs(block.residuals(points)) < block.settings.widths[:, None] / 2
+    residuals = block.residuals(points)
+    inside = (
+        np.abs(residuals, out=residuals) < block.settings.widths[:, None].astype(block.dtype) / 2
+    )
     if block.weights is not None:
         inside &= block.weights > 0
-    return inside.sum(axis=1)
+    return np.bincount(pairs_where(inside)[0], minlength=len(points))
 
 
 def _nearest(points: Array, size: int, block: Block) -> Array:
@@ -175,26 +182,28 @@ def _merge(size: int, first: Array, second: Array) -> Array:
 
 def _divide(points: Array, limits: Array, block: Block) -> tuple[list[tuple[Array, Array]], Array]:
     """The rows inside the band, and weighted sums of the rest by label and side."""
-    positions, weights = _positions(points, block), _weights(block)
+    positions = _positions(points, block)
     inside = (positions > -limits[0, :, None]) & (positions < limits[1, :, None])
-    table = np.ones((len(block.design), points.shape[1] + 2))
-    table[:, :-2], table[:, -2] = block.design, block.targets
+    upper, above = block.signs > 0, (positions > 0) > inside
+    below = ~(above | inside)
+    targets = np.broadcast_to(block.targets, inside.shape[1])
 
-    machines, rows = np.divmod(np.flatnonzero(inside), inside.shape[1])
-    near = table[rows]
-    near[:, :-2] *= block.signs[machines, rows, None]
-    near[:, -1] = weights[machines, rows]
+    machines, rows = pairs_where(inside)
+    design = block.design(rows) * block.signs[machines, rows, None]
+    near = np.column_stack([design, targets[rows], _weights(block)[machines, rows]])
 
-    pooled = np.empty((len(points), 4, table.shape[1]))
-    upper, above = block.signs > 0, positions > 0
-    for group in range(4):
-        members = (upper == bool(group & 1)) & (above == bool(group & 2)) & ~inside
-        shares = members.astype(float) if block.weights is None else weights * members
-        pooled[:, group] = shares @ table
+    pooled, shares = np.empty((len(points), 4, near.shape[1])), positions
+    for group, members in enumerate((below > upper, below & upper, above > upper, above & upper)):
+        shares[:] = members if block.weights is None else block.weights * members
+        sums = block.sums(shares)
+        pooled[:, group, :-2], pooled[:, group, -2:] = sums, -sums[:, -1:]
+        if block.columns.targets is not None:
+            pooled[:, group, -2] = shares @ targets
     pooled[:, ::2, :-2] *= -1
     return [(machines, near)], pooled
 
 
 def _hinge_sums(points: Array, block: Block) -> Array:
-    excess = np.maximum(block.residuals(points), 0)
+    excess = block.residuals(points)
+    excess.clip(0.0, np.inf, out=excess)
     return excess.sum(axis=1) if block.weights is None else np.vecdot(block.weights, excess)

@@ -8,21 +8,15 @@ from suffice.core.typing import Array
 from suffice.data.problem import Pilot, Problem, pilot_size
 from suffice.data.slicing import Response
 from suffice.methods.svm import exact
-from suffice.methods.svm.objective import (
-    Block,
-    Columns,
-    Objective,
-    RoughObjective,
-    Settings,
-    StreamedObjective,
-)
+from suffice.methods.svm.blocks import Block, Columns, Frame, Settings
+from suffice.methods.svm.objective import Objective, RoughObjective, StreamedObjective
 from suffice.methods.svm.splits import Splits
 from suffice.numerics.losses import LeastSquares, Loss
 from suffice.numerics.solvers.newton import BatchResult, minimise_batch
 
-_PILOT_ERROR = 0.04
+_PILOT_ERROR = 0.08
 _CLASSES_PER_TILE = 4
-_CACHED_CELLS = 600_000  # up to this size, whitening once beats whitening on every pass
+_STEPS_IN_SINGLE = 15
 
 
 @dataclass(frozen=True)
@@ -46,11 +40,12 @@ class Machines:
             return self._solve_in_tiles(tol, max_iter)
         return self._solve_on(None, tol, max_iter)
 
-    def block(self, pilot: Pilot, width: float = 0.01) -> Block:
+    def block(self, pilot: Pilot, width: float = 0.01, rough: bool = False) -> Block:
         """The machines on some whitened rows, with the loss smoothed over ``width``."""
         widths = np.full(len(self.splits), width)
         settings = Settings(self.splits, self.loss, self.cost / self.problem.n, widths)
-        return Block(settings, pilot.Z, self.columns(pilot.response, pilot.weights))
+        dtype = np.float32 if rough and settings.bear_single else float
+        return Block(settings, pilot.Z, self.columns(pilot.response, pilot.weights), dtype)
 
     def columns(self, response: Response, weights: Array | None) -> Columns:
         """What the objective needs of these rows besides x."""
@@ -80,23 +75,27 @@ class Machines:
                 pilot = Pilot(pilot.Z[keep], pilot.response.take(keep), mass)
 
         piecewise = self.loss.piecewise_linear
-        block = self.block(pilot, 1.0 if piecewise else 0.1)
-        start, everyone = self._start(), np.arange(len(self.splits))
+        width, start = 1.0 if piecewise else 0.1, self._start()
+        everyone = np.arange(len(start))
         if whole and not piecewise:
-            return _minimise(Objective(block, tol), start, max_iter)
+            return _minimise(Objective(self.block(pilot, width), tol), start, max_iter)
         if whole and len(pilot.Z) <= 4 * exact.band_size(start.shape[1]):
-            return exact.solve_block(block, start, max_iter)
+            return exact.solve_block(self.block(pilot, width), start, max_iter)
 
+        block = self.block(pilot, width, rough=True)
         rough = RoughObjective(block, tol)
-        rough.slack = _PILOT_ERROR / block.settings.widths[0]
+        rough.slack = _PILOT_ERROR / width
         start = minimise_batch(rough, start, everyone, 10).points
-        columns = self.columns(response, weights)
-        objective: Objective = StreamedObjective(block, tol, rows, columns, problem.whitening)
-        if not piecewise:
+        frame = Frame.of(problem.whitening, np.sqrt(problem.moments.covariance.diagonal()))
+        objective = StreamedObjective(block, tol, rows, self.columns(response, weights), frame)
+        if piecewise:
+            return exact.solve_many_rows(objective, rough, start, max_iter)
+        objective.set_precision(everyone, exact=max_iter == 1)
+        if not objective.single:
             return _minimise(objective, start, max_iter)
-        if len(rows) * sum(start.shape) <= _CACHED_CELLS:
-            objective = Objective(Block(block.settings, rows.map(problem.whitening), columns), tol)
-        return exact.solve_many_rows(objective, block, len(rows), start, max_iter)
+        near = minimise_batch(objective, start, everyone, min(max_iter - 1, _STEPS_IN_SINGLE))
+        objective.set_precision(everyone, exact=True)
+        return minimise_batch(objective, near, everyone, max_iter)
 
     def _solve_in_tiles(self, tol: float, max_iter: int) -> BatchResult:
         """With many classes, solve a few pairs at a time, on the rows of their classes alone."""

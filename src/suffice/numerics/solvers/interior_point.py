@@ -1,11 +1,14 @@
 """An interior-point method for many small hinge-loss problems at once."""
 
+from typing import Any
+
 import numpy as np
 
 from suffice.core.typing import Array
 from suffice.numerics.solvers.newton import BatchResult
 
 _POLISH_ROUNDS = 4
+_STIFFNESS, _MULTIPLIER_STEPS = 1e8, 3
 _OPPOSITE = np.array([1.0, -1.0])[:, None, None]
 
 
@@ -25,7 +28,7 @@ def minimise_hinges(
     linear[:, -1] = -tilt
 
     points = start.copy()
-    residual = targets - (points[:, None, :] @ across)[:, 0]
+    residual = targets - _times(design, points)
     # Each row's multiplier and its distance from its upper bound, and the slacks that they pair
     # with: how far the row is on the safe side of the margin, and how far on the wrong side.
     real = costs > 0
@@ -39,47 +42,44 @@ def minimise_hinges(
     duals = slacks[::-1] / slacks.sum(axis=0)
     total = 2 * np.vecdot(costs, shares)
 
+    ridge, softness, scaled = np.diag(penalty), 1e-11 * costs, np.empty_like(across)
     for n_iter in range(1, max_iter + 1):  # noqa: B007
-        products = duals * slacks
-        gap = np.vecdot(costs, products[0] + products[1])
-        dual_residual = (
-            penalty * points + linear - (across @ (costs * duals[0])[:, :, None])[:, :, 0]
-        )
+        gap = np.vecdot(costs, duals[0] * slacks[0] + duals[1] * slacks[1])
+        dual_residual = penalty * points + linear - _times(across, costs * duals[0])
         norms = np.vecdot(points[:, :-1], points[:, :-1])
         scale = norms + np.vecdot(costs, slacks[1])
-        done = (gap <= 1e-8 * norms + 1e-12 * scale) & (
-            np.vecdot(dual_residual, dual_residual) <= 1e-12 * scale**2
-        )
+        stopped = done = gap <= 1e-8 * norms + 1e-12 * scale
         ratios = slacks / duals
         # Capping a row's stiffness keeps the penalty from being rounded away beside it.
-        stiffness = 1 / (ratios[0] + ratios[1] + 1e-11 * costs)
+        stiffness = 1 / (ratios[0] + ratios[1] + softness)
         weights = costs * stiffness
-        # Rounding can hold the gradient above its tolerance while the gap falls on to nothing.
-        stopped = done | (gap <= 1e-18 * scale)
-        if stopped.all():
-            break
+        if np.count_nonzero(done):
+            done = done & (np.vecdot(dual_residual, dual_residual) <= 1e-12 * scale**2)
+            # Rounding can hold the gradient above its tolerance while the gap falls on to nothing.
+            stopped = done | (gap <= 1e-18 * scale)
+            if stopped.all():
+                break
 
-        matrix = (across * weights[:, None, :]) @ design
-        np.einsum("mjj->mj", matrix)[:] += penalty
-
+        np.multiply(across, np.sqrt(weights)[:, None, :], out=scaled)
+        matrix = scaled @ scaled.mT + ridge
         wanted = -slacks
-        primal_residual = targets - (design @ points[:, :, None])[:, :, 0] + slacks[0] - slacks[1]
+        primal_residual = targets - _times(design, points) + slacks[0] - slacks[1]
         for correcting in (False, True):
             right_side = wanted[0] - wanted[1] + primal_residual
-            move = np.linalg.solve(
-                matrix, across @ (weights * right_side)[:, :, None] - dual_residual[:, :, None]
-            )
-            change = stiffness * (right_side - (design @ move)[:, :, 0])
+            force = _times(across, weights * right_side) - dual_residual
+            move = np.linalg.solve(matrix, force[:, :, None])[:, :, 0]
+            change = stiffness * (right_side - _times(design, move))
             dual_moves = change * _OPPOSITE
             slack_moves = wanted - ratios * dual_moves
-            shrink = np.minimum(dual_moves / duals, slack_moves / slacks).min(axis=(0, 2))
+            shrinks = np.minimum(dual_moves / duals, slack_moves / slacks)
+            shrink = np.minimum(shrinks[0], shrinks[1]).min(axis=1)
             size = 1 / np.maximum(-shrink / (0.995 if correcting else 1), 1)
             if not correcting:
                 centre = np.maximum(1 - size, 0.03) ** 3 * gap / total
                 cross = dual_moves * slack_moves * size[:, None]
                 wanted = (centre[:, None] * shares - cross) / duals - slacks
         size[stopped] = 0
-        points += size[:, None] * move[:, :, 0]
+        points += size[:, None] * move
         duals += size[:, None] * dual_moves
         slacks += size[:, None] * slack_moves
 
@@ -90,48 +90,54 @@ def minimise_hinges(
     return BatchResult(points, done, n_iter)
 
 
+def _times(matrices: Array, vectors: Array) -> Array:
+    return (matrices @ vectors[:, :, None])[:, :, 0]
+
+
 def _polish(
     design: Array, targets: Array, costs: Array, linear: Array, points: Array, on_margin: Array
 ) -> Array:
     """Remove the last of the error, by solving exactly once the rows on the margin are known."""
 
-    def measure(x: Array) -> tuple[Array, Array]:
-        residual = targets - (design @ x[:, :, None])[:, :, 0]
-        penalty = np.vecdot(x[:, :-1], x[:, :-1]) + np.vecdot(linear, x)
-        return residual, penalty + np.vecdot(costs, np.maximum(residual, 0))
+    def measure(x: Array, at: Any) -> tuple[Array, Array]:
+        residual = targets[at] - _times(design[at], x)
+        penalty = np.vecdot(x[:, :-1], x[:, :-1]) + np.vecdot(linear[at], x)
+        return residual, penalty + np.vecdot(costs[at], np.maximum(residual, 0))
 
-    residual, before = measure(points)
+    at: Any = slice(None)
+    (residual, before), problems = measure(points, at), np.arange(len(points))
     for _ in range(_POLISH_ROUNDS):
-        polished = _solve_on_margin(design, residual, costs, linear, points, on_margin)
-        moved, after = measure(polished)
-        better = after <= before + 1e-13 * np.abs(before)
-        crossed = (moved * residual < 0) & ~on_margin & (costs > 0) & ~better[:, None]
-        if not crossed.any():
+        parts = (part[at] for part in (design, residual, costs, linear, points, on_margin))
+        moved, after = measure(polished := _solve_on_margin(*parts), at)
+        better = after <= before[at] + 1e-13 * np.abs(before[at])
+        points[problems[at][better]] = polished[better]
+        crossed = (moved * residual[at] < 0) & ~on_margin[at] & (costs[at] > 0) & ~better[:, None]
+        if not (again := crossed.any(axis=1)).any():
             break
         # The first row to cross on the way belongs on the margin too.
-        first = np.where(crossed, np.abs(moved / (residual + 1e-300)), 0).argmax(axis=1)
-        on_margin[np.arange(len(points)), first] |= crossed.any(axis=1)
-    return np.where(better[:, None], polished, points)
+        first = np.where(crossed, np.abs(moved / (residual[at] + 1e-300)), 0).argmax(axis=1)
+        at = problems[at][again]
+        on_margin[at, first[again]] = True
+    return points
 
 
 def _solve_on_margin(
     design: Array, residual: Array, costs: Array, linear: Array, points: Array, on_margin: Array
 ) -> Array:
     """The exact minimum, if these rows are on the margin and the rest keep their sides."""
-    held = design.transpose(0, 2, 1) * on_margin[:, None, :]
-    values, vectors = np.linalg.eigh(held @ design)
-    free = values <= 1e-11 * values[:, -1:]
-    inverse = (vectors / np.where(free, np.inf, values)[:, None, :]) @ vectors.transpose(0, 2, 1)
-    points = points + (inverse @ (held @ residual[:, :, None]))[:, :, 0]
-
-    # What the margin leaves free, the penalty and the rows beyond the margin decide.
-    gradient = linear - ((costs * (~on_margin & (residual > 0)))[:, None, :] @ design)[:, 0]
-    gradient[:, :-1] += 2 * points[:, :-1]
-    basis = vectors * free[:, None, :]
-    hessian = 2 * basis[:, :-1].transpose(0, 2, 1) @ basis[:, :-1]
-    np.einsum("mjj->mj", hessian)[:] += 1e-10 + ~free
-    move = np.linalg.solve(hessian, basis.transpose(0, 2, 1) @ gradient[:, :, None])
-    return points - (basis @ move)[:, :, 0]
+    # The method of multipliers, which minds no repeated row, ends at once when so stiff.
+    held = design.mT * on_margin[:, None, :]
+    penalty = np.append(np.full(design.shape[2] - 1, 2.0), 0.0)
+    matrix = _STIFFNESS * (held @ design)
+    np.einsum("mjj->mj", matrix)[:] += penalty + 1e-10
+    pull = ((costs * (~on_margin & (residual > 0)))[:, None, :] @ design)[:, 0] - linear
+    multipliers = np.zeros_like(residual)
+    for _ in range(_MULTIPLIER_STEPS):
+        force = held @ (multipliers + _STIFFNESS * residual)[:, :, None]
+        move = np.linalg.solve(matrix, force + (pull - penalty * points)[:, :, None])
+        points, residual = points + move[:, :, 0], residual - (design @ move)[:, :, 0]
+        multipliers += _STIFFNESS * residual
+    return points
 
 
 def _central_offsets(
@@ -139,7 +145,7 @@ def _central_offsets(
 ) -> Array:
     """With w fixed the objective is piecewise linear in b: find where its slope passes 0."""
     signs = design[:, :, -1]
-    corners = (targets - (design[:, :, :-1] @ points[:, :-1, None])[:, :, 0]) * signs
+    corners = (targets - _times(design[:, :, :-1], points[:, :-1])) * signs
     order = np.argsort(corners, axis=1)
     problems = np.arange(len(points))
     initial = tilt + np.vecdot(costs, signs > 0)

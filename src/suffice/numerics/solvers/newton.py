@@ -8,6 +8,7 @@ import numpy as np
 from suffice.core.typing import Array
 
 _MAX_TRIALS = 40
+_VANISHED = 1e-20  # a squared gradient that falls so far shows that the Hessian still holds
 _SLOW = 0.6  # a step this large, relative to the last, means that the Hessian is poor
 
 
@@ -16,6 +17,10 @@ class Batch(Protocol):
 
     # Whether a Hessian costs about as little as a gradient, and is exact unasked.
     cheap_hessians: bool
+
+    @property
+    def rounding(self) -> float:
+        """The relative error of a value."""
 
     def evaluate(self, points: Array, which: Array) -> tuple[Array, Array]:
         """Values and gradients."""
@@ -29,48 +34,64 @@ class Batch(Protocol):
 
 @dataclass
 class BatchResult:
-    """The points reached, whether each converged, and the iterations taken."""
+    """The points reached, whether each converged, and the iterations taken.
+
+    Dear ``hessians`` are kept, with the ``lengths`` of the last steps, to go on from.
+    """
 
     points: Array
     converged: Array
     n_iter: int
+    hessians: Array | None = None
+    lengths: Array | None = None
 
 
-def minimise_batch(batch: Batch, start: Array, which: Array, max_iter: int) -> BatchResult:
-    """Minimise each problem from its row of ``start``.
+def minimise_batch(
+    batch: Batch, start: Array | BatchResult, which: Array, max_iter: int
+) -> BatchResult:
+    """Minimise each problem from its row of ``start``, or from where a rougher batch ended.
 
     Dear Hessians are estimated once and improved by BFGS updates; exact ones are computed only
     for problems that then make slow progress. The full gradient alone decides convergence.
     """
-    result = BatchResult(start.copy(), np.zeros(len(start), dtype=bool), 0)
-    places, points = np.arange(len(start)), start
+    if not isinstance(start, BatchResult):
+        start = BatchResult(start, which[:0], 0)
+    points, hessians, last, count = start.points, start.hessians, start.lengths, len(which)
+    result, places = (
+        BatchResult(points.copy(), np.zeros(count, bool), start.n_iter),
+        np.arange(count),
+    )
     values, gradients = batch.evaluate(points, which)
-    hessians = batch.hessians(points, which, exact=False)
-    last = np.zeros(len(start))
+    if hessians is None:
+        hessians = batch.hessians(points, which, exact=False)
+    if not batch.cheap_hessians:
+        result.hessians, result.lengths = np.empty_like(hessians), np.empty(count)
     while True:
         result.n_iter += 1
         steps = _newton_steps(hessians, gradients)
-        lengths = np.sqrt(np.vecdot(steps, steps))
-        errors = lengths
-        if not batch.cheap_hessians and result.n_iter > 1:
+        errors = lengths = np.sqrt(np.vecdot(steps, steps))
+        tolerances = batch.tolerances(points, which)
+        if not batch.cheap_hessians and last is not None:
             rates = lengths / (last + 1e-300)
             # The step about to be taken removes most of the remaining error.
             errors = lengths * np.clip(2 * rates, 0.05, 1)
-            slow = (rates > _SLOW) & (errors > batch.tolerances(points, which))
-            if result.n_iter > 2 and slow.any():
+            slow = (rates > _SLOW) & (errors > tolerances)
+            if result.n_iter > start.n_iter + 2 and slow.any():
                 hessians[slow] = batch.hessians(points[slow], which[slow], exact=True)
                 steps[slow] = _newton_steps(hessians[slow], gradients[slow])
                 errors[slow] = lengths[slow] = np.sqrt(np.vecdot(steps[slow], steps[slow]))
+        if result.hessians is not None and result.lengths is not None:
+            result.hessians[places], result.lengths[places] = hessians, lengths
 
-        done = errors <= batch.tolerances(points, which)
-        if done.any():
-            result.points[places[done]] = points[done] + steps[done]
-            result.converged[places[done]] = True
-            if done.all():
+        done = errors <= tolerances
+        if n_done := np.count_nonzero(done):
+            result.points[places], result.converged[places] = points + steps, done
+            if n_done == len(done):
                 return result
             state = (places, which, points, values, gradients, hessians, steps, lengths)
+            going = (~done).nonzero()[0]
             places, which, points, values, gradients, hessians, steps, lengths = (
-                part[~done] for part in state
+                part.take(going, axis=0) for part in state
             )
         if result.n_iter >= max_iter:
             result.points[places] = points
@@ -78,10 +99,10 @@ def minimise_batch(batch: Batch, start: Array, which: Array, max_iter: int) -> B
 
         moves, values, new_gradients = _line_search(batch, which, points, values, gradients, steps)
         points, last = points + moves, lengths
-        if batch.cheap_hessians:
-            hessians = batch.hessians(points, which, exact=True)
-        else:
+        if not batch.cheap_hessians:
             _bfgs_update(hessians, moves, new_gradients - gradients)
+        elif np.vdot(new_gradients, new_gradients) > _VANISHED * np.vdot(gradients, gradients):
+            hessians = batch.hessians(points, which, exact=True)
         gradients = new_gradients
 
 
@@ -109,15 +130,15 @@ def _line_search(
     new_values, new_gradients = batch.evaluate(points + steps, which)
     slopes = np.vecdot(gradients, steps)
     # Close to the minimum, differences of values are lost in rounding.
-    noise = 1e-13 * np.abs(values)
-    open_ = np.flatnonzero(~(new_values <= values + 1e-4 * slopes + noise))
-    if not len(open_):
+    noise = batch.rounding * np.abs(values)
+    descends = new_values <= values + 1e-4 * slopes + noise
+    if np.count_nonzero(descends) == len(steps):
         return steps, new_values, new_gradients
 
     sizes = np.ones(len(steps))
     low = np.stack([np.zeros(len(steps)), values, slopes])
     high = np.stack([sizes, new_values, np.vecdot(new_gradients, steps)])
-    open_ = open_[~(high[2, open_] <= 0)]
+    open_ = np.flatnonzero(~(descends | (high[2] <= 0)))
     for attempt in range(_MAX_TRIALS):
         if not len(open_):
             break
