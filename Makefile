@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	$(BIN)/suffice fit --example diabetes
 
 test: $(VENV)/.test
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 # The oldest scikit-learn that is declared, laid over the virtualenv's.
 test-oldest: $(VENV)/.test

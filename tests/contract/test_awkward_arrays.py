@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,9 @@ U = index(X)
 TREND = U + 0.3 * NOISE
 # Both a trend and a bend, so that every method has something to find.
 Y = U + 0.7 * U**2 + 0.3 * NOISE
+# Enough to show that two inputs give the same fit.
+FEW, FEW_Y = X[:150], Y[:150]
+FRAME = pd.DataFrame(FEW, columns=["<b>a</b>", *NAMES[1:]])
 
 
 def linear(cls):
@@ -54,6 +58,12 @@ def rank_correlation(a, b):
 
 def scores(cls, rows, y, **fit):
     return cls(1).fit(rows, y, **fit).transform(rows)
+
+
+@cache
+def usual(cls):
+    """The fit to a frame of FEW rows, which the tests of equivalent inputs share."""
+    return cls(1).fit(FRAME, FEW_Y)
 
 
 def assert_same(actual, expected, atol=1e-4):
@@ -93,18 +103,18 @@ def test_heavily_tied_response(cls, tie):
 
 @every(lambda cls: cls.traits.order_free)
 def test_row_order_with_a_rare_class(cls):
-    y = (np.quantile(Y, 0.93) < Y).astype(int)
-    order = np.argsort(X[:, 5])
-    assert_same(cls(1).fit(X[order], y[order]).transform(X), scores(cls, X, y))
+    y = (np.quantile(FEW_Y, 0.93) < FEW_Y).astype(int)
+    order = np.argsort(FEW[:, 5])
+    assert_same(cls(1).fit(FEW[order], y[order]).transform(FEW), scores(cls, FEW, y))
 
 
 @every(lambda cls: accepts(cls, "response"))
 def test_labels_equal_codes(cls):
-    codes = np.digitize(Y, [0, 1])
+    codes = np.digitize(FEW_Y, [0, 1])
     labels = np.array(["low", "mid", "top"])[codes]
-    expected = cls(1, response="classes").fit(X, codes).transform(X)
+    expected = cls(1, response="classes").fit(FEW, codes).transform(FEW)
     for y in (labels, pd.Series(labels), pd.Series(labels, dtype="category")):
-        assert_same(scores(cls, X, y), expected)
+        assert_same(scores(cls, FEW, y), expected)
 
 
 @every(lambda cls: sees_trend(cls) and linear(cls))
@@ -118,39 +128,39 @@ def test_class_codes_are_not_taken_for_an_order(cls):
 
 @every()
 def test_lonely_classes(cls):
-    labels = np.where(Y > 0.5, "a", "b")
+    labels = np.where(FEW_Y > 0.5, "a", "b")
     labels[0] = "c"
-    assert np.isfinite(scores(cls, X, labels)).all()
+    assert np.isfinite(scores(cls, FEW, labels)).all()
     with pytest.raises(ValueError, match="repeats"):
         cls(1).fit(X, np.arange(400).astype(str))
 
 
 @every()
 def test_constant_column(cls):
-    rows = np.insert(X, 2, 0.1, axis=1)
-    fitted = cls(1).fit(rows, Y)
-    assert_same(fitted.transform(rows), scores(cls, X, Y))
+    rows = np.insert(FEW, 2, 0.1, axis=1)
+    fitted = cls(1).fit(rows, FEW_Y)
+    assert_same(fitted.transform(rows), usual(cls).transform(FRAME))
     if linear(cls):
         assert not fitted.components_[:, 2].any()
 
 
 @every()
 def test_redundant_columns(cls):
-    dummies = np.eye(3)[np.arange(400) % 3]
-    lean = np.column_stack([X, dummies[:, :2]])
-    actual = scores(cls, np.column_stack([X, dummies, X[:, 0], X[:, 1] + X[:, 2]]), Y)
+    dummies = np.eye(3)[np.arange(len(FEW)) % 3]
+    lean = np.column_stack([FEW, dummies[:, :2]])
+    actual = scores(cls, np.column_stack([FEW, dummies, FEW[:, 0], FEW[:, 1] + FEW[:, 2]]), FEW_Y)
     assert np.isfinite(actual).all()
     if cls.traits.redundancy_free:
-        assert_same(actual, scores(cls, lean, Y))
+        assert_same(actual, scores(cls, lean, FEW_Y))
 
 
 @every(lambda cls: cls.traits.unit_free)
 def test_units_origin_and_storage(cls):
-    expected = scores(cls, X, Y)
-    assert_same(scores(cls, X * [1e-8, 1e8, 1, 1, 1, 1], Y), expected)
-    assert_same(scores(cls, X + 1e9, Y), expected, 1e-3)
-    assert_same(scores(cls, np.asfortranarray(X, dtype=np.float32), Y), expected, 1e-3)
-    assert_same(scores(cls, np.round(X * 1e7).astype(int), Y), expected, 1e-3)
+    expected = usual(cls).transform(FRAME)
+    assert_same(scores(cls, FEW * [1e-8, 1e8, 1, 1, 1, 1], FEW_Y), expected)
+    assert_same(scores(cls, FEW + 1e9, FEW_Y), expected, 1e-3)
+    assert_same(scores(cls, np.asfortranarray(FEW, dtype=np.float32), FEW_Y), expected, 1e-3)
+    assert_same(scores(cls, np.round(FEW * 1e7).astype(int), FEW_Y), expected, 1e-3)
 
 
 @every(lambda cls: linear(cls) and accepts(cls, "ridge"))
@@ -211,32 +221,29 @@ def test_symmetric_link(cls, sign):
 
 @every(linear)
 def test_noise_has_dimension_zero(cls):
-    fits = [cls().fit(X, np.random.default_rng(seed).normal(size=400)) for seed in range(1, 9)]
+    fits = [cls().fit(FEW, np.random.default_rng(seed).normal(size=150)) for seed in range(1, 9)]
     assert sum(fitted.dimension_ == 0 for fitted in fits) >= 7
     assert all(fitted.transform(NEW).shape[1] >= 1 for fitted in fits)
 
 
 @every()
 def test_transform_treats_rows_alone_and_columns_by_name(cls):
-    frame = pd.DataFrame(X, columns=NAMES)
-    fitted = cls(1).fit(frame, Y)
-    assert_same(fitted.transform(frame[5:6]), fitted.transform(frame)[5:6], 1e-8)
+    fitted = usual(cls)
+    assert_same(fitted.transform(FRAME[5:6]), fitted.transform(FRAME)[5:6], 1e-8)
     with pytest.raises(ValueError, match="order"):
-        fitted.transform(frame[NAMES[::-1]])
+        fitted.transform(FRAME.iloc[:, ::-1])
 
 
 @every(weighted)
 def test_weights_are_repeated_rows(cls):
     repeats = np.random.default_rng(2).integers(0, 4, 150)
-    rows, y = X[:150], Y[:150]
-    expected = cls(1).fit(rows.repeat(repeats, axis=0), y.repeat(repeats)).transform(NEW)
-    assert_same(cls(1).fit(rows, y, sample_weight=repeats).transform(NEW), expected)
+    expected = cls(1).fit(FEW.repeat(repeats, axis=0), FEW_Y.repeat(repeats)).transform(NEW)
+    assert_same(cls(1).fit(FEW, FEW_Y, sample_weight=repeats).transform(NEW), expected)
 
 
 @every()
 def test_summary_is_labelled_and_keeps_text_as_text(cls):
-    frame = pd.DataFrame(X, columns=["<b>a</b>", *NAMES[1:]])
-    summary = cls(1).fit(frame, Y).summary()
+    summary = usual(cls).summary()
     assert cls.__name__ in str(summary)
     assert "<b>" not in summary._repr_html_()
     assert "<b>a</b>" in str(summary) or not linear(cls)

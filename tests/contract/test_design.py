@@ -49,6 +49,9 @@ def test_subject_effects_are_seldom_taken_for_a_direction(declared):
     fits = [SIR().fit(*visits(seed, signal=0), clusters=clusters) for seed in range(40)]
     assert sum(fit.dimension_ == 0 for fit in fits) >= 36
     assert all(any("clusters=False" in note for note in fit.notes_) != declared for fit in fits)
+
+
+def test_subject_effects_would_otherwise_be_taken_for_one():
     naive = [SIR().fit(*visits(seed, signal=0), clusters=False) for seed in range(40)]
     assert sum(fit.dimension_ == 0 for fit in naive) <= 24
 

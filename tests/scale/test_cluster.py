@@ -17,13 +17,11 @@ import suffice
 from suffice import PrincipalSVM, SlicedInverseRegression, subspace_distance
 from suffice.datasets import make_model
 from suffice.numerics.losses import LOSSES
-from tests.contract.estimators import every
+from tests.app.cli.test_streaming import OPTIONS, assert_same_json, in_memory, stream, write_large
+from tests.contract.estimators import accepts, every
 from tests.data.test_dask_rows import COLUMNS, REORDERED, assert_fits_as_in_memory, merged
 
-pytestmark = [
-    pytest.mark.xdist_group("cluster"),
-    pytest.mark.filterwarnings("ignore::suffice.SufficeWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
 
 CHUNKS = (0, 2500, 7, 0, 1493, 2000)
 X, Y = make_model("II", sum(CHUNKS), 5, random_state=0)
@@ -56,7 +54,8 @@ def assert_same_fit(estimator, X, y, **extra):
 
 @every(lambda cls: cls.traits.out_of_core)
 def test_sorted_uneven_and_empty_blocks_with_a_large_mean(cls):
-    assert_same_fit(cls(2), X + 1e8, Y)
+    few = {"n_landmarks": 40} if accepts(cls, "n_landmarks") else {}
+    assert_same_fit(cls(2, **few), X + 1e8, Y)
 
 
 @every(lambda cls: not cls.traits.out_of_core)
@@ -143,6 +142,23 @@ def test_resampling_spreads_through_joblib():
         expected = intervals()
     with joblib.parallel_config(backend="dask"):
         pd.testing.assert_frame_equal(intervals(), expected)
+
+
+def test_the_command_gives_the_result_in_memory(run, client, monkeypatch):
+    bad = write_large().astype({"x1": object})
+    bad.loc[3900, "x1"] = "oops"
+    bad.to_csv("bad.csv", index=False)
+    whole, scheduler = in_memory("psvm"), client.cluster.scheduler
+    there, n_tasks = f"--scheduler {scheduler.address}", scheduler.n_tasks
+    with monkeypatch.context() as patch:
+        stream(patch)
+        assert_same_json(run(f"fit folder {OPTIONS} psvm --save model {there}"), whole)
+        assert scheduler.n_tasks > n_tasks + 10
+        run(f"transform model data.csv --output there.csv {there}")
+        failed = run(f"fit bad.csv {OPTIONS} psvm {there}", fails=True)
+    assert "row 3902, column 'x1': 'oops'" in failed.err
+    run("transform model data.csv --output here.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("there.csv"), pd.read_csv("here.csv"))
 
 
 def test_a_worker_killed_during_the_fit(tmp_path):

@@ -1,30 +1,6 @@
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 import pytest
-
-from suffice.app.cli import main
-
-
-class Done(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Run the command in a scratch folder. It must succeed unless `fails` is set."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, *more, fails=False):
-        done = Done(main([*line.split(), *map(str, more)]), *capsys.readouterr())
-        assert bool(done.status) == fails, done.err
-        assert not fails or done.err.count("\n") == 1
-        return done
-
-    return command
 
 
 @pytest.fixture

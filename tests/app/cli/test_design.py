@@ -22,21 +22,25 @@ def visits():
 
 
 @pytest.mark.parametrize(
-    ("name", "prefix", "option"),
-    [
-        ("id", "", ""),
-        ("Patient ID", "P", ""),
-        ("school", "S", ""),
-        ("customer_id", "", ""),
-        ("plot", "", "--cluster plot"),
-    ],
+    ("name", "prefix"),
+    [("id", ""), ("Patient ID", "P"), ("school", "S"), ("customer_id", "")],
 )
-def test_a_column_of_subjects_becomes_the_cluster(run, visits, name, prefix, option):
+def test_a_column_of_subjects_becomes_the_cluster(run, visits, name, prefix):
     visits[name] = prefix + visits.pop("unit").astype(str)
     visits.to_csv("data.csv", index=False)
-    result = json.loads(run(f"{FIT} {option}").out)
-    assert (result["cluster"], result["n_clusters"], result["dimension"]) == (name, 40, 0)
+    with pytest.warns(suffice.SufficeWarning, match="No dependence"):
+        analysis = suffice.analyze("data.csv", "y", method="sir")
+    account = analysis.account
+    assert (account.cluster, account.n_clusters, analysis.reduction.dimension_) == (name, 40, 0)
+    assert account.predictors == list("abcdef")
+
+
+def test_the_command_names_a_cluster_or_rules_one_out(run, visits):
+    visits.to_csv("data.csv", index=False)
+    result = json.loads(run(f"{FIT} --cluster unit").out)
+    assert (result["cluster"], result["n_clusters"], result["dimension"]) == ("unit", 40, 0)
     assert result["predictors"] == list("abcdef")
+    visits.rename(columns={"unit": "id"}).to_csv("data.csv", index=False)
     options = {"method": "sir", "cluster": "none", "predictors": list("abcdef")}
     assert suffice.analyze("data.csv", "y", **options).reduction.dimension_ > 0
 

@@ -64,6 +64,7 @@ def test_examples(run, name, rows):
 
 
 def test_a_command_repeats_exactly_and_the_seed_matters(run, table):
+    table[:80].to_csv("data.csv", index=False)
     line = f"{FIT} --method elliptical --resamples 20 --json"
     first, second, other = (json.loads(run(line + seed).out) for seed in ("", "", " --seed 1"))
     assert first == second
@@ -111,12 +112,12 @@ def test_impute_keeps_rows_with_gaps(run, table):
 
 
 def test_gaps_are_filled_unasked_only_where_most_rows_would_go(run, table):
-    table.loc[:19, "y"] = np.nan
-    for n_gaps, option, n_rows in ((160, "", 140), (161, "", 280), (161, "--no-impute", 139)):
+    table = table[:100].assign(y=table["y"][20:])
+    for n_gaps, option, n_rows in ((60, "", 40), (61, "", 80), (61, "--no-impute", 39)):
         table.assign(c=table["c"][n_gaps:]).to_csv("data.csv", index=False)
         result = json.loads(run(f"{SIR} --json {option}").out)
         assert result["n_rows"] == n_rows
-        assert ("were filled in" in " ".join(result["warnings"])) == (n_rows == 280)
+        assert ("were filled in" in " ".join(result["warnings"])) == (n_rows == 80)
 
 
 def test_a_slow_method_skips_the_bootstrap_on_many_rows(run):

@@ -14,12 +14,25 @@ SAVE = "fit data.csv --response y --method sir --save model"
 COLUMNS = ["a", "b", "c", "site"]
 
 
+@pytest.fixture(scope="module")
+def files():
+    return {}
+
+
+@pytest.fixture
+def saved(run, table, files):
+    """The file that SAVE writes for the unchanged table. It is fitted once."""
+    if not files:
+        run(SAVE)
+        files["model"] = Path("model").read_bytes()
+    Path("model").write_bytes(files["model"])
+
+
 def printed(done):
     return pd.read_csv(io.StringIO(done.out), keep_default_na=False, na_values=[""])
 
 
-def test_predictions_are_the_saved_model_s_and_come_last(run, table):
-    run(SAVE)
+def test_predictions_are_the_saved_model_s_and_come_last(run, table, saved):
     model, results = suffice.load("model"), printed(run("predict model data.csv --level 0.8"))
     assert list(results) == ["lower", "upper", "prediction"]
     np.testing.assert_allclose(results["prediction"], model.predict(table[COLUMNS]))
@@ -29,8 +42,7 @@ def test_predictions_are_the_saved_model_s_and_come_last(run, table):
     np.testing.assert_allclose(scores, model.reduce(table[COLUMNS]))
 
 
-def test_columns_are_matched_by_name_in_any_format(run, table):
-    run(SAVE)
+def test_columns_are_matched_by_name_in_any_format(run, table, saved):
     expected = printed(run("predict model data.csv"))
     other = table.iloc[:, ::-1].drop(columns="y").assign(extra="?").rename(columns=str.upper)
     other.to_excel("new.xlsx", index=False, startrow=2)
@@ -42,8 +54,7 @@ def test_columns_are_matched_by_name_in_any_format(run, table):
     assert "no column 'b'" in run("predict model short.csv", fails=True).err
 
 
-def test_every_row_gets_a_row(run, table):
-    run(SAVE)
+def test_every_row_gets_a_row(run, table, saved):
     new = table[:5][COLUMNS].copy()
     new.loc[1, "a"], new.loc[3] = np.nan, np.nan
     new.to_csv("new.csv", index=False, na_rep="NA")
@@ -72,8 +83,7 @@ def test_unseen_categories_leave_their_rows_empty_and_are_listed_at_once(run, ta
 
 
 @pytest.mark.parametrize("file", ["new.csv", "new.xlsx", "new.parquet", "padded.csv"])
-def test_an_empty_row_shifts_no_prediction(run, table, file):
-    run(SAVE)
+def test_an_empty_row_shifts_no_prediction(run, table, saved, file):
     new = table[:6].copy()
     expected = printed(run("predict model data.csv"))[:6]
     new.loc[[0, 3]], expected.loc[[0, 3]] = np.nan, np.nan
@@ -85,8 +95,7 @@ def test_an_empty_row_shifts_no_prediction(run, table, file):
     pd.testing.assert_frame_equal(printed(run("predict model", file)), expected)
 
 
-def test_kept_numbers_are_written_as_they_were(run, table):
-    run(SAVE)
+def test_kept_numbers_are_written_as_they_were(run, table, saved):
     new = table[:2].assign(barcode=[4006381333931, 4006381333932], tiny=[-1e-05, 2.5])
     new.to_excel("new.xlsx", index=False)
     new.to_csv("new.csv", index=False)
@@ -108,6 +117,7 @@ def test_wavelengths_match_however_they_are_written(run, table):
 
 @pytest.mark.parametrize("role", ["--method sir", "--adjust a"])
 def test_the_detection_limit_of_training_applies_again(run, table, role):
+    table = table[:80]
     trace = table["a"].round(2) + 1
     limit = trace[trace > 0].min()
     table.assign(a=trace.astype(object).mask(trace <= 0, "< LOD")).to_csv("data.csv", index=False)
@@ -118,6 +128,7 @@ def test_the_detection_limit_of_training_applies_again(run, table, role):
 
 
 def test_standard_input(run, table, monkeypatch):
+    table[:80].to_csv("data.csv", index=False)
     expected = run(f"{SAVE} --json").out, run("predict model data.csv").out
     for line, out in zip((f"{SAVE} --json", "predict model data.csv"), expected, strict=True):
         piped = io.BytesIO(gzip.compress(Path("data.csv").read_bytes()))
@@ -170,18 +181,18 @@ def test_a_forecaster_is_saved_and_reported(run, table):
 
 
 @pytest.mark.parametrize("output", ["data.csv", "model", "link.csv"])
-def test_no_input_is_overwritten(run, table, output):
-    run(SAVE)
+def test_no_input_is_overwritten(run, table, saved, output):
     os.symlink("data.csv", "link.csv")
     assert "is an input" in run("predict model data.csv --output", output, fails=True).err
 
 
-def test_an_interruption_leaves_the_old_output_and_no_draft(run, table, monkeypatch, tmp_path):
+def test_an_interruption_leaves_the_old_output_and_no_draft(
+    run, table, saved, monkeypatch, tmp_path
+):
     def interrupted(*_):
         yield pd.DataFrame({"prediction": [1.0]})
         raise KeyboardInterrupt
 
-    run(SAVE)
     (tmp_path / "out.csv").write_text("old")
     monkeypatch.setattr(scoring, "score_table", interrupted)
     assert run("predict model data.csv --output out.csv", fails=True).status == 130
@@ -191,15 +202,16 @@ def test_an_interruption_leaves_the_old_output_and_no_draft(run, table, monkeypa
 
 def test_the_marks_of_missing_values_are_saved_with_the_model(run, table):
     table.loc[3, "a"] = -999
-    table.to_csv("data.csv", index=False)
+    table[:100].to_csv("data.csv", index=False)
     run(f"{SAVE} --missing -999")
     analysis = suffice.analyze("data.csv", "y", method="sir", missing=-999)
-    for results in (printed(run("predict model data.csv")), analysis.predict("data.csv")):
+    with pytest.warns(suffice.SufficeWarning, match="left empty"):
+        in_python = analysis.predict("data.csv")
+    for results in (printed(run("predict model data.csv")), in_python):
         assert list(np.flatnonzero(results["prediction"].isna())) == [3]
 
 
-def test_a_value_far_outside_the_training_data_is_named(run, table):
-    run(SAVE)
+def test_a_value_far_outside_the_training_data_is_named(run, table, saved):
     assert not run("predict model data.csv").err
     table.loc[[3, 9], "b"] = 500
     table.to_csv("new.csv", index=False)
@@ -209,8 +221,7 @@ def test_a_value_far_outside_the_training_data_is_named(run, table):
     assert printed(done)["prediction"].notna().all()
 
 
-def test_an_output_is_not_named_for_a_format_that_it_is_not_in(run, table):
-    run(SAVE)
+def test_an_output_is_not_named_for_a_format_that_it_is_not_in(run, table, saved):
     assert ".csv" in run("predict model data.csv --output out.xlsx", fails=True).err
     assert not os.path.exists("out.xlsx")
 
@@ -227,5 +238,7 @@ def test_survival_is_predicted_at_the_times_named(run, table):
     assert printed(run("predict model data.csv")).shape == (300, 2)
     assert "Follow-up ended at 9" in run("predict model data.csv --times 10", fails=True).err
     assert "must be numbers" in run("predict model data.csv --times 1y", fails=True).err
-    run(SAVE)
+
+
+def test_times_need_a_model_of_censored_times(run, saved):
     assert "--event" in run("predict model data.csv --times 1", fails=True).err

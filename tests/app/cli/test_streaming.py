@@ -15,8 +15,7 @@ from suffice.workflow import fitting, stores
 OPTIONS = "--response y --components 2 --json --method"
 
 
-@pytest.fixture
-def large(run):
+def write_large():
     """Sorted by the response, far from 0, with gaps, and with a site seen only at the end."""
     rng = np.random.default_rng(0)
     X, y = suffice.datasets.make_model("II", 4000, 4, random_state=0)
@@ -38,27 +37,32 @@ def large(run):
 def stream(monkeypatch):
     monkeypatch.setattr(cells, "PART_BYTES", 100_000)
     monkeypatch.setattr(stores, "MEMORY_BYTES", 50_000)
-    monkeypatch.setattr(fitting, "SAMPLE_ROWS", 600)
+    monkeypatch.setattr(fitting, "SAMPLE_ROWS", 300)
 
 
-def assert_same_fit(streamed, whole):
-    streamed, whole = json.loads(streamed.out), json.loads(whole.out)
-    for key in ("n_rows", "n_dropped", "gaps", "variables"):
-        assert streamed[key] == whole[key]
-    np.testing.assert_allclose(streamed["components"], whole["components"], atol=1e-6)
+def in_memory(method):
+    return suffice.analyze("data.csv", "y", method=method, n_components=2, n_resamples=20)
+
+
+def assert_same_json(streamed, whole):
+    streamed = json.loads(streamed.out)
+    for key in ("n_rows", "n_dropped", "gaps"):
+        assert streamed[key] == vars(whole.account)[key]
+    assert streamed["variables"] == list(whole.reduction.terms_)
+    np.testing.assert_allclose(streamed["components"], whole.reduction.components_, atol=1e-6)
 
 
 @pytest.mark.parametrize(
     ("path", "method"), [("data.csv", "psvm"), ("data.parquet", "sir"), ("folder", "contour")]
 )
-def test_a_stream_gives_the_result_in_memory(run, large, monkeypatch, path, method):
-    whole = run(f"fit data.csv {OPTIONS} {method} --resamples 20 --save model")
-    predictions = run("predict model data.csv").out
-    stream(monkeypatch)
-    assert_same_fit(run(f"fit {path} {OPTIONS} {method} --save streamed"), whole)
-    run(f"predict model {path} --output streamed.csv")
-    with open("whole.csv", "w") as file:
-        file.write(predictions)
+def test_a_stream_gives_the_result_in_memory(run, monkeypatch, path, method):
+    large = write_large()
+    whole = in_memory(method)
+    with monkeypatch.context() as patch:
+        stream(patch)
+        assert_same_json(run(f"fit {path} {OPTIONS} {method} --save streamed"), whole)
+        run(f"predict streamed {path} --output streamed.csv")
+    run("predict streamed data.csv --output whole.csv")
     pd.testing.assert_frame_equal(pd.read_csv("streamed.csv"), pd.read_csv("whole.csv"))
     complete = large.dropna()
     assert suffice.load("streamed").score(complete.drop(columns="y"), complete["y"]) > 0.6
@@ -79,29 +83,3 @@ def test_memory_is_a_fraction_of_the_table(run, monkeypatch):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < 0.5 * X.nbytes
-
-
-def test_a_cluster_gives_the_result_in_memory(run, large, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    whole = run(f"fit data.csv {OPTIONS} psvm --save model")
-    scores = run("transform model data.csv")
-    large.astype({"x1": object}).assign(x1=lambda t: t["x1"].mask(t.index == 3900, "oops")).to_csv(
-        "bad.csv", index=False
-    )
-    stream(monkeypatch)
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        scheduler_port=0,
-        dashboard_address=None,
-    ) as cluster:
-        there = f"--scheduler {cluster.scheduler_address}"
-        assert_same_fit(run(f"fit folder {OPTIONS} psvm {there}"), whole)
-        assert cluster.scheduler.n_tasks > 10
-        run(f"transform model data.csv --output there.csv {there}")
-        failed = run(f"fit bad.csv {OPTIONS} psvm {there}", fails=True)
-    assert "row 3902, column 'x1': 'oops'" in failed.err
-    with open("here.csv", "w") as file:
-        file.write(scores.out)
-    pd.testing.assert_frame_equal(pd.read_csv("there.csv"), pd.read_csv("here.csv"))
