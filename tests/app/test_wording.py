@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -99,6 +100,14 @@ def test_a_component_of_the_spread_alone_is_called_so(tmp_path):
     assert "standard deviation of y" in analysis.details()[0]
     analysis.report(tmp_path / "page.html")
     assert "How far y typically falls from its mean" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_spread_that_hardly_moves_is_given_no_figures(findings, monkeypatch):
+    of_spread = with_profile(findings, [0.5] * 5, ["spread"] * 5)
+    for end, words in ((1.01, "but hardly with the others fixed."), (2, "from 1.0 to 2.0.")):
+        effect = SimpleNamespace(spread=np.linspace(1, end, 9))
+        monkeypatch.setattr(wording.components, "partial_effect", lambda *_, e=effect: (None, e))
+        assert wording.component(of_spread, 2).endswith(words)
 
 
 def test_a_rare_class_is_named_at_its_end_of_the_score():

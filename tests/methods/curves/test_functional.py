@@ -21,6 +21,14 @@ def test_check_estimator():
     check_estimator(FunctionalReduction(SlicedInverseRegression(1)))
 
 
+def test_an_outlier_is_named_as_a_curve_and_not_as_a_column():
+    rows = X[TRAIN].copy()
+    rows[7] += 30 * np.sin(np.arange(X.shape[1]))
+    with pytest.warns(suffice.SufficeWarning, match="The curve in row 7"):
+        fitted = FunctionalReduction(n_components=1, n_basis=5).fit(rows, Y[TRAIN])
+    assert not any("column" in note for note in fitted.notes_)
+
+
 @pytest.mark.parametrize(
     "method", [None, suffice.PrincipalSVM(1), suffice.PrincipalFittedComponents(1)], ids=str
 )

@@ -78,6 +78,8 @@ def _moves(
     effect = partial_effect(predictor, findings.reduced, number - 1, findings.fit.adjust)[1]
     minor = number > (findings.n_leading or 0)
     if (role == "spread" or (role == "both" and minor)) and effect.spread is not None:
+        if np.ptp(effect.spread) < 0.05 * effect.spread.mean():
+            return f"It bears on the spread of {response}, but hardly with the others fixed."
         return f"Along it, the standard deviation of {response} {_course(effect.spread)}."
     if role == "none":
         return "On its own it does nothing that held-out rows confirm."

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from suffice.core.errors import InputError
+from suffice.core.notes import Note
 from suffice.core.subspace import conventional_signs
 from suffice.core.typing import Array
 from suffice.data.rows import ArrayRows
@@ -74,7 +75,8 @@ def solve_curves(
     mean = shares @ X
     projection = Linear(mean, components, np.sqrt(shares @ (X - mean) ** 2))
     results = {key: value for key, value in fit.results.items() if key == "eigenvalues"}
-    return replace(fit, projection=projection, results=results, outliers=None).adding(
+    notes = fit.notes if basis is None else tuple(map(_about_curves, fit.notes))
+    return replace(fit, projection=projection, results=results, notes=notes, outliers=None).adding(
         estimator=wrapped if response_basis is None else None,
         ridge=0.0,
         grid=grid,
@@ -89,6 +91,14 @@ def solve_curves(
             else (projection(X).T * shares) @ (study.y - response_basis.mean)
         ),
     )
+
+
+def _about_curves(note: Note) -> Note:
+    """The inner method saw principal components, which are no columns of the user's."""
+    if note.kind != "outlier":
+        return note
+    finding = "The curve in {rows} has a shape unlike the others, and can distort the directions."
+    return Note("outlying-curve", finding, "Check it, or leave it out.", note.rows)
 
 
 def _pooled_fit(
