@@ -32,7 +32,7 @@ def doubts_about_data(data: Data, has_classes: bool) -> list[Note]:
     if data.imputes_unasked:
         finding = (
             "Most rows lack a predictor, so gaps were filled in with the median or the commonest "
-            f"category. {gapped[0]} has most, and five or more in a column are marked as missing."
+            f"category. The emptiest column is {gapped[0]}."
         )
         remedy = "Leave columns out with --exclude, or drop the rows with --no-impute."
         doubts.append(Note("filled-gaps", finding, remedy))
