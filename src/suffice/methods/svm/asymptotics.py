@@ -13,8 +13,8 @@ from suffice.core.subspace import leading_eigen
 from suffice.core.typing import Array
 from suffice.data.problem import Pilot
 from suffice.fitting.influence import Linearised, eigenvector_influence, linearise, stretch
-from suffice.methods.svm.machines import Machines
 from suffice.methods.svm.blocks import Block, Columns
+from suffice.methods.svm.machines import Machines
 from suffice.numerics.losses import Loss, PowerHinge
 
 
