@@ -34,11 +34,12 @@ def squared_distances(rows: Array, landmarks: Array) -> Array:
     return np.maximum(distances, 0, out=distances)
 
 
-def gaussian(rows: Array, landmarks: Array, gamma: float = 0.5) -> Array:
+def gaussian(rows: Array, landmarks: Array, gamma: float = 0.5, dtype: Any = float) -> Array:
     """exp(-gamma |x - l|^2)."""
     values = _scaled_squares(rows, landmarks, -gamma)
     # Subnormal numbers would slow every later product.
-    np.clip(values, -60, 0, out=values)
+    values = values.astype(dtype, copy=False)
+    values.clip(-60, 0, out=values)
     return np.exp(values, out=values)
 
 

@@ -12,7 +12,7 @@ from suffice.core.declaration import estimator
 from suffice.core.errors import InputError
 from suffice.core.notes import unconverged
 from suffice.core.parameters import check_choice, check_number, generator
-from suffice.core.threads import single_threaded
+from suffice.core.threads import single_threaded, thread_map
 from suffice.core.typing import Array, Seed
 from suffice.data.problem import Problem, prepare
 from suffice.data.sampling import (
@@ -28,11 +28,11 @@ from suffice.data.study import Study
 from suffice.fitting.linear import Directions
 from suffice.fitting.method import Method, Traits
 from suffice.methods.estimator import Result
-from suffice.methods.forward.local import LocalFit, LocalRegression
+from suffice.methods.forward.local import MANY_ROWS, LocalFit, LocalRegression
 from suffice.methods.kernel.responses import standardise
 from suffice.methods.linear import WhitenedReduction
 from suffice.numerics.kernels import gaussian
-from suffice.selection.cross_validation import N_FOLDS, held_out_losses, held_out_rows, splits
+from suffice.selection.cross_validation import N_FOLDS, held_out_rows, splits
 from suffice.selection.dimension import DimensionSelection
 
 _HIGHEST_VALIDATED = 4
@@ -119,7 +119,7 @@ def _directions(
     with single_threaded():
         chosen = dimension or _cross_validate(Z, targets, weights, clusters, path)
         size = max(int(chosen), 1)
-        local = LocalRegression(Z, targets, anchors, weights)
+        local = LocalRegression(Z, targets, anchors, weights, _precision(len(Z)))
         (fit,) = path(local, size, size)
         if refine is not None:
             fit = refine(local, fit)
@@ -129,6 +129,11 @@ def _directions(
     return Directions(
         fit.basis, chosen, {"n_iter": fit.n_iter, "eigenvalues": fit.eigenvalues}, notes
     )
+
+
+def _precision(n: int) -> type:
+    """Single precision halves the time of many rows, and moves the result far less than ``tol``."""
+    return np.float32 if n > MANY_ROWS else float
 
 
 def _observations(problem: Problem, subspace: str) -> tuple[Array, Array, Array, Array | None]:
@@ -186,20 +191,24 @@ def _cross_validate(
     # Directions that a handful of rows cannot determine would be chosen by rounding.
     highest = min(_HIGHEST_VALIDATED, Z.shape[1], max(len(Z) // N_FOLDS, 1))
 
-    def score(train: Array, test: Array) -> Iterator[tuple[int, Array]]:
+    def score(train: Array, test: Array) -> Iterator[Array]:
         anchors = systematic_sample(np.arange(len(train)), _ROUGH_ANCHORS)[0]
-        local = LocalRegression(Z[train], targets[train], anchors, weights[train])
+        local = LocalRegression(
+            Z[train], targets[train], anchors, weights[train], _precision(len(Z))
+        )
         bases = [Z[:0].T, *(fit.basis for fit in path(local, 1, highest, max_iter=_ROUGH_STEPS))]
+        shares = local.weights / local.weights.mean()
+        terms = np.hstack([shares, shares * local.targets]).astype(local.dtype)
         for size, basis in enumerate(bases):
             points = Z @ basis / (0.7 * local.n ** (-1 / (size + 4)))
-            kernel = gaussian(points[test], points[train])
-            predicted = kernel @ (local.weights * local.targets) / (kernel @ local.weights)
-            yield size, np.sum((targets[test] - predicted) ** 2, axis=1)
+            sums = gaussian(points[test], points[train], dtype=local.dtype) @ terms
+            yield np.sum((targets[test] - sums[:, 1:] / sums[:, :1]) ** 2, axis=1)
 
     parts = splits(
         stratified_folds(rows, N_FOLDS, clusters=None if clusters is None else clusters[rows])
     )
-    losses = np.array(list(held_out_losses(parts, score).values()))
+    run = thread_map if len(Z) > MANY_ROWS else map
+    losses = np.hstack(list(run(lambda part: np.array(list(score(*part))), parts)))
     errors = np.average(losses, axis=1, weights=weights[held_out_rows(parts)])
     evidence = pd.DataFrame({"error": errors}).rename_axis("dimension")
     return DimensionSelection(int(errors.argmin()), "cross-validation", evidence)

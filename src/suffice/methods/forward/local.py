@@ -5,15 +5,20 @@ Every row is a neighbour but only the anchors get a fit, so a step is linear in 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
+from typing import Any
 
 import numpy as np
 
+from suffice.core.threads import thread_map
 from suffice.core.typing import Array
 from suffice.numerics.kernels import gaussian
 
-_BLOCK_CELLS = 100_000
-_MOMENT_CELLS = 4_000_000
+MANY_ROWS = 2000  # beyond these, threads and single precision pay
+_BLOCK_CELLS, _FEWEST_IN_BLOCK = 100_000, 64
+_MOMENT_CELLS, _KEPT_BYTES = 4_000_000, 32_000_000
+_ANCHORS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -38,17 +43,24 @@ class LocalRegression:
     """Kernel-weighted linear fits of the (n, q) targets on whitened Z around the anchor rows.
 
     A row's weight counts both as a neighbour and as an anchor. Their scale does not matter: the
-    bandwidths follow Kish's effective number of rows.
+    bandwidths follow Kish's effective number of rows. Sums over neighbours are in ``dtype``; an
+    anchor's own row, which may outweigh them all, is always added in double precision.
     """
 
     def __init__(
-        self, Z: Array, targets: Array, anchors: Array, weights: Array | None = None
+        self,
+        Z: Array,
+        targets: Array,
+        anchors: Array,
+        weights: Array | None = None,
+        dtype: Any = float,
     ) -> None:
-        self.Z, self.targets, self.anchors = Z, targets, anchors
+        self.Z, self.targets, self.anchors, self.dtype = Z, targets, anchors, np.dtype(dtype)
         mass = np.ones(len(Z)) if weights is None else weights
         self.weights, self.n = mass[:, None], float(mass.sum() ** 2 / (mass @ mass))
         self.anchor_shares = self.weights[anchors] / mass[anchors].sum()
-        self._kept: dict[tuple[int, int], Array] = {}
+        self._shares = self.weights / mass.mean()  # of a size that single precision holds
+        self._kept: dict[int, Array] = {}
 
     def path(
         self, lowest: int, highest: int, *, mave: bool, max_iter: int, tol: float
@@ -83,36 +95,52 @@ class LocalRegression:
     def gradient_step(self, basis: Array, bandwidth: float) -> LocalFit:
         """All the eigenvectors of the mean outer product of the local gradients."""
         (n, p), q = self.Z.shape, self.targets.shape[1]
-        points = self.Z @ basis / bandwidth
-        first, second = np.triu_indices(p)
-        product = np.zeros((p, p))
-        for group in _blocks(len(self.anchors), _MOMENT_CELLS // (p * (p + q))):
-            centres = points[self.anchors[group]]
-            sums = np.zeros((len(centres), 1 + p + q + p * q + len(first)))
-            for rows in _blocks(n, max(_BLOCK_CELLS // len(centres), 64)):
-                sums += gaussian(centres, points[rows]) @ self._terms(rows)
-            mean, level, cross, upper = np.split(
-                sums[:, 1:] / sums[:, :1], np.cumsum([p, q, p * q]), axis=1
-            )
-            square = np.empty((len(centres), p, p))
-            square[:, first, second] = square[:, second, first] = upper
-            slopes = _slopes(square, cross.reshape(-1, p, q), mean, level, 1 / self.n)
-            slopes *= np.sqrt(self.anchor_shares[group, None])
-            product += np.tensordot(slopes, slopes, axes=([0, 2], [0, 2]))
-        values, vectors = np.linalg.eigh(product)
+        groups = _blocks(len(self.anchors), min(_ANCHORS_AT_ONCE, _MOMENT_CELLS // (p * (p + q))))
+        summarise = partial(self._gradient_products, self.Z @ basis / bandwidth)
+        run = thread_map if n > MANY_ROWS else map
+        values, vectors = np.linalg.eigh(np.sum(list(run(summarise, list(groups))), axis=0))
         return LocalFit(vectors[:, ::-1], values[::-1])
 
-    def _terms(self, rows: slice) -> Array:
-        """These rows' weighted 1, z, t, z t' and z z', kept for the next step if they are few."""
-        if (kept := self._kept.get((rows.start, rows.stop))) is not None:
-            return kept
-        Z, T, mass = self.Z[rows], self.targets[rows], self.weights[rows]
-        first, second = np.triu_indices(Z.shape[1])
+    def _gradient_products(self, points: Array, group: slice) -> Array:
+        (n, p), q, anchors = self.Z.shape, self.targets.shape[1], self.anchors[group]
+        sums = self._terms(anchors, float).copy()
+        for rows in _blocks(n, _BLOCK_CELLS // _ANCHORS_AT_ONCE):
+            if (terms := self._kept.get(rows.start)) is None:
+                terms = self._terms(rows, self.dtype)
+                if n * terms[0].nbytes <= _KEPT_BYTES:
+                    self._kept[rows.start] = terms
+            sums += self._kernel(points, anchors, rows) @ terms
+        mean, level, cross, upper = np.split(
+            sums[:, 1:] / sums[:, :1], np.cumsum([p, q, p * q]), axis=1
+        )
+        square, (first, second) = np.empty((len(anchors), p, p)), np.triu_indices(p)
+        square[:, first, second] = square[:, second, first] = upper
+        slopes = self._slopes(square, cross.reshape(-1, p, q), mean, level)
+        slopes *= np.sqrt(self.anchor_shares[group, None])
+        return np.tensordot(slopes, slopes, axes=([0, 2], [0, 2]))
+
+    def _terms(self, rows: Any, dtype: Any) -> Array:
+        """These rows' weighted 1, z, t, z t' and z z'."""
+        Z, T, mass = (
+            part[rows].T.astype(dtype, "C") for part in (self.Z, self.targets, self._shares)
+        )
         wZ = mass * Z
-        terms = np.hstack([mass, wZ, mass * T, _outer(wZ, T), wZ[:, first] * Z[:, second]])
-        if len(self.Z) * terms.shape[1] <= _MOMENT_CELLS:
-            self._kept[rows.start, rows.stop] = terms
-        return terms
+        products = [z * Z[at:] for at, z in enumerate(wZ)]
+        return np.vstack([mass, wZ, mass * T, *(wZ[:, None] * T), *products]).T
+
+    def _kernel(self, points: Array, anchors: Array, rows: slice) -> Array:
+        """The weights of these rows at the anchors, less each anchor's own."""
+        kernel = gaussian(points[anchors], points[rows], dtype=self.dtype)
+        own = np.flatnonzero((anchors >= rows.start) & (anchors < rows.stop))
+        kernel[own, anchors[own] - rows.start] = 0
+        return kernel
+
+    def _slopes(self, square: Array, cross: Array, mean: Array, level: Array) -> Array:
+        """Local slopes from each anchor's uncentred moments."""
+        covariance = square - mean[:, :, None] * mean[:, None, :]
+        rounding = np.finfo(self.dtype).eps * np.vecdot(mean, mean)
+        np.einsum("mjj->mj", covariance)[:] += np.maximum(1 / self.n, rounding)[:, None]
+        return np.linalg.solve(covariance, cross - mean[:, :, None] * level[:, None, :])
 
     def variance_step(self, basis: Array, bandwidth: float) -> LocalFit:
         """The basis that minimises the average local variance, the local slopes held fixed.
@@ -123,25 +151,28 @@ class LocalRegression:
         (n, p), q, k = Z.shape, T.shape[1], basis.shape[1]
         U = Z @ basis
         points = U / bandwidth
-        columns = self.weights * np.hstack([np.ones((n, 1)), Z, T, _outer(U, T), _outer(U, U)])
-        by_row = np.zeros((n, k * k + k * q))
+        columns = self._shares * np.hstack([np.ones((n, 1)), Z, T, _outer(U, T), _outer(U, U)])
+        rounded, by_row = columns.astype(self.dtype, copy=False), np.zeros((n, k * k + k * q))
         means, levels, slopes = [], [], []
-        for group in _blocks(len(self.anchors), max(_BLOCK_CELLS // n, 16)):
-            kernel = gaussian(points[self.anchors[group]], points)
-            sums = kernel @ columns
+        for group in _blocks(len(self.anchors), max(_BLOCK_CELLS // n, _FEWEST_IN_BLOCK)):
+            anchors = self.anchors[group]
+            kernel = self._kernel(points, anchors, slice(0, n))
+            sums = kernel @ rounded + columns[anchors]
             mean, level, cross, square = np.split(
                 sums[:, 1:] / sums[:, :1], np.cumsum([p, q, k * q]), axis=1
             )
-            slope = _slopes(
-                square.reshape(-1, k, k), cross.reshape(-1, k, q), mean @ basis, level, 1 / self.n
+            slope = self._slopes(
+                square.reshape(-1, k, k), cross.reshape(-1, k, q), mean @ basis, level
             )
             terms = np.hstack([(slope @ slope.mT).reshape(-1, k * k), slope.reshape(-1, k * q)])
-            by_row += kernel.T @ (terms * (self.anchor_shares[group] / sums[:, :1]))
+            terms *= self.anchor_shares[group] / sums[:, :1]
+            by_row += kernel.T @ terms.astype(self.dtype, copy=False)
+            np.add.at(by_row, anchors, terms)
             means.append(mean)
             levels.append(level)
             slopes.append(slope)
         mean, level, slope = np.vstack(means), np.vstack(levels), np.vstack(slopes)
-        by_row *= self.weights
+        by_row *= self._shares
         weighted = slope * self.anchor_shares[:, None]
         products = weighted @ slope.mT
         blocks = np.empty((k, p, k, p))
@@ -160,9 +191,3 @@ class LocalRegression:
         orthonormal, triangle = np.linalg.qr(solution.reshape(k, p).T)
         values, vectors = np.linalg.eigh(triangle @ products.sum(axis=0) @ triangle.T)
         return LocalFit(orthonormal @ vectors[:, ::-1], values[::-1])
-
-
-def _slopes(square: Array, cross: Array, mean: Array, level: Array, ridge: float) -> Array:
-    """Local slopes from each anchor's uncentred moments."""
-    covariance = square - mean[:, :, None] * mean[:, None, :] + ridge * np.eye(mean.shape[1])
-    return np.linalg.solve(covariance, cross - mean[:, :, None] * level[:, None, :])

@@ -127,10 +127,18 @@ class Block:
         curvatures = self.settings.loss.curvature(residuals, *self._shape(which))
         return curvatures if self.weights is None else curvatures * self.weights[which]
 
-    def gram(self, weights: Array) -> Array:
-        """For each row of ``weights``, the weighted sum of the design's outer products."""
+    @property
+    def is_small(self) -> bool:
+        """Whether every row's outer product is kept."""
+        return self.signs.shape[1] * self.size**2 <= _OUTER_PRODUCT_CELLS
+
+    def gram(self, weights: Array, earlier: tuple[Array, Any] | None = None) -> Array:
+        """For each row of ``weights``, the weighted sum of the design's outer products.
+
+        ``earlier`` holds other weights and their sums, which may differ in few rows.
+        """
         n, size = self.signs.shape[1], self.size
-        if n * size * size <= _OUTER_PRODUCT_CELLS:
+        if self.is_small:
             if self._outer_products is None:
                 design = self.design()
                 self._outer_products = np.einsum("ij,ik->ijk", design, design).reshape(n, -1)
@@ -141,16 +149,22 @@ class Block:
             scaled = self.design(rows) * np.sqrt(weights[machines, rows])[:, None]
             stacked = stack_by_machine(scaled, machines, len(weights))
             return np.asarray(stacked.mT @ stacked, dtype=float)
-        # Neighbouring cuts weight most rows alike, so a sum can start from the one before.
+        # A sum starts from nothing, the last machine's or the earlier one: whichever is nearest.
+        starts = [np.zeros((len(weights), 1)), np.roll(weights, 1, axis=0)]
+        starts += [] if earlier is None else [earlier[0]]
+        distances = np.array([np.count_nonzero(weights != start, axis=1) for start in starts])
+        distances[1, 0] = n
+        distances[1:] *= 2  # a change has no symmetric product
         design, sums = self.design(), np.empty((len(weights), size, size))
-        for at, row in enumerate(weights):
-            own, changed = active[at].nonzero()[0], (row != weights[at - 1]).nonzero()[0]
-            if at and 2 * len(changed) < len(own):
-                part = design.take(changed, axis=0)
-                sums[at] = sums[at - 1] + part.T * (row - weights[at - 1]).take(changed) @ part
+        for at, nearest in enumerate(distances.argmin(axis=0).tolist()):
+            change = weights[at] - starts[nearest][at].astype(weights.dtype, copy=False)
+            rows = (change != 0).nonzero()[0]
+            part, change = design.take(rows, axis=0), change.take(rows)
+            if nearest:
+                known = sums[at - 1] if nearest == 1 or earlier is None else earlier[1][at]
+                np.add(known, part.T * change @ part, out=sums[at])
             else:
-                part = design.take(own, axis=0)
-                part *= np.sqrt(row.take(own))[:, None]
+                part *= np.sqrt(change)[:, None]
                 sums[at] = part.T @ part
         return sums
 

@@ -83,7 +83,7 @@ class Machines:
             return exact.solve_block(self.block(pilot, width), start, max_iter)
 
         block = self.block(pilot, width, rough=True)
-        rough = RoughObjective(block, tol)
+        rough = RoughObjective(block, tol, problem.whitening)
         rough.slack = _PILOT_ERROR / width
         start = minimise_batch(rough, start, everyone, 10).points
         frame = Frame.of(problem.whitening, np.sqrt(problem.moments.covariance.diagonal()))
@@ -122,7 +122,8 @@ class Machines:
         totals = masses.sum(axis=1, keepdims=True)
         balance = np.vecdot(masses, self.splits.signs)[:, None] / totals
         covariances = (masses * (self.splits.signs - balance)) @ problem.slice_means
-        start[:, :-1] = covariances / (2 / self.cost + totals)
+        variances = problem.whitening.covariance.diagonal()
+        start[:, :-1] = covariances / (2 / self.cost + totals * variances)
         centres = masses @ problem.slice_means / totals
         start[:, -1] = np.vecdot(start[:, :-1], centres) - balance[:, 0]
         return start

@@ -8,6 +8,7 @@ import numpy as np
 
 from suffice.core.threads import thread_map
 from suffice.core.typing import Array
+from suffice.core.whitening import Whitening
 from suffice.data.rows import Rows, add
 from suffice.methods.svm.blocks import Block, Columns, Frame, Settings, StoredBlock
 
@@ -27,6 +28,7 @@ class Objective:
         # While smoothing is still being narrowed, this share of its width is accurate enough.
         self.slack = 0.0
         self.single = block.dtype != float
+        self._last: tuple[Array, Array, Array] | None = None
         self._penalty = np.array([2.0] * (block.size - 1) + [0.0])
 
     @property
@@ -41,8 +43,7 @@ class Objective:
         return values, shrinkage - self.settings.cost * pulls
 
     def hessians(self, points: Array, which: Array, exact: bool) -> Array:
-        hessians = self._grams(points, which, exact)
-        hessians *= self.settings.cost
+        hessians = self.settings.cost * self._grams(points, which, exact)
         diagonal = np.einsum("mjj->mj", hessians)
         # The offset has no penalty, and so no curvature when no row is near the margin.
         lone = diagonal[:, -1] == 0
@@ -66,7 +67,15 @@ class Objective:
         return _summed_pulls(points, self.block, self._selector(which))
 
     def _grams(self, points: Array, which: Array, exact: bool) -> Array:
-        return self.block.gram(self.block.curvatures(points, self._selector(which)))
+        curvatures = self.block.curvatures(points, self._selector(which))
+        if self.block.is_small:
+            return self.block.gram(curvatures)
+        earlier = None
+        if self._last is not None and np.isin(which, self._last[0]).all():
+            places, curvatures_then, grams_then = self._last[0].searchsorted(which), *self._last[1:]
+            earlier = curvatures_then[places], [grams_then[at] for at in places]
+        self._last = which, curvatures, self.block.gram(curvatures, earlier)
+        return self._last[2]
 
     def _selector(self, which: Array) -> Any:
         return slice(None) if len(which) == len(self.settings.widths) else which
@@ -75,9 +84,13 @@ class Objective:
 class RoughObjective(Objective):
     """The objective on a subsample, where a start is wanted and a rough Hessian will do."""
 
+    def __init__(self, block: Block, tol: float, whitening: Whitening) -> None:
+        super().__init__(block, tol)
+        self.variances = whitening.covariance.diagonal()
+
     def _grams(self, points: Array, which: Array, exact: bool) -> Array:
         curvatures = self.block.curvatures(points, self._selector(which))
-        return _elliptical_grams(self.block, points, curvatures)
+        return _elliptical_grams(self.block, points, curvatures, self.variances)
 
 
 class StreamedObjective(Objective):
@@ -133,37 +146,45 @@ class StreamedObjective(Objective):
         if not exact and (self.block.dtype == float or self.settings[which].bear_single):
             curvatures = self.block.curvatures(points, self._selector(which))
             effective = curvatures.sum(axis=1) ** 2 / (np.vecdot(curvatures, curvatures) + 1e-30)
-            thin = effective < 5 * size
+            variances = self.frame.whitening.covariance.diagonal()
+            # Where a ridge has left little variance, the penalty outweighs any error.
+            stiffness = self.settings.cost * curvatures.sum(axis=1)[:, None] * variances
+            counted = (
+                size if variances.min() == 1 else 1 + np.sum(stiffness / (2 + stiffness), axis=1)
+            )
+            thin = effective < 5 * counted
             if not thin.all():
                 curvatures = curvatures[~thin]
-                target = _elliptical_grams(self.block, points[~thin], curvatures)
+                target = _elliptical_grams(self.block, points[~thin], curvatures, variances)
                 grams[~thin] = _denoise(self.block.gram(curvatures), target, effective[~thin])
         if thin.any():
             grams[thin] = self.reduce(partial(_exact_gram, points[thin]), which[thin])
         return grams
 
 
-def _elliptical_grams(block: Block, points: Array, curvatures: Array) -> Array:
-    """What the Hessians would be for elliptical X, at a small part of their cost.
+def _elliptical_grams(block: Block, points: Array, curvatures: Array, variances: Array) -> Array:
+    """What the Hessians would be for elliptical z of these variances, at a small part of the cost.
 
-    That is a multiple of the identity, except in the plane of the normal and the offset.
+    That is a multiple of the covariance, except in the plane of the normal and the offset.
     """
-    normals = points[:, :-1]
-    units = points / (np.sqrt(np.vecdot(normals, normals)) + 1e-300)[:, None]
+    variances = np.append(variances, 0.0)
+    units = points / (np.sqrt(points**2 @ variances) + 1e-300)[:, None]
     units[:, -1] = 0
     along = block.decisions(units)
     weighted, ones = curvatures * along, np.ones(along.shape[1], along.dtype)
     total, first, second = curvatures @ ones, weighted @ ones, np.vecdot(weighted, along)
+    units *= variances
     grams = units[:, :, None] * ((second - total)[:, None] * units)[:, None, :]
     grams[:, -1] = grams[:, :, -1] = -first[:, None] * units
-    np.einsum("mjj->mj", grams)[:] += total[:, None]
+    variances[-1] = 1
+    np.einsum("mjj->mj", grams)[:] += total[:, None] * variances
     return grams
 
 
 def _denoise(grams: Array, target: Array, n_rows: Array) -> Array:
     """Shrink Hessians from this many rows towards a target, as far as noise explains the gap."""
     departure = grams - target
-    noise = (grams.shape[1] * grams[:, -1, -1]) ** 2 / n_rows
+    noise = np.einsum("mjj->m", target) ** 2 / n_rows
     keep = np.maximum(1 - noise / (np.sum(departure**2, axis=(1, 2)) + 1e-300), 0)
     return target + keep[:, None, None] * departure
 

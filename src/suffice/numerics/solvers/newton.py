@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from suffice.core.typing import Array
 
 _MAX_TRIALS = 40
+_FEW_UNKNOWNS = 30
 _VANISHED = 1e-20  # a squared gradient that falls so far shows that the Hessian still holds
 _SLOW = 0.6  # a step this large, relative to the last, means that the Hessian is poor
 
@@ -107,6 +109,10 @@ def minimise_batch(
 
 
 def _newton_steps(hessians: Array, gradients: Array) -> Array:
+    if gradients.shape[1] > _FEW_UNKNOWNS:  # Cholesky's half of the work repays a loop
+        _, steps, failed = zip(*map(dposv, hessians.mT, gradients), strict=True)
+        if not any(failed):
+            return -np.array(steps)
     try:
         return -np.linalg.solve(hessians, gradients[:, :, None])[:, :, 0]
     except np.linalg.LinAlgError:  # one enormous curvature has rounded the others away
