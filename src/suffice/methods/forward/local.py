@@ -32,7 +32,8 @@ class LocalFit:
 
 
 def _blocks(length: int, size: int) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, length, max(size, 1)))
+    size = max(size, 1)
+    return (slice(start, start + size) for start in range(0, length, size))
 
 
 def _outer(left: Array, right: Array) -> Array:
