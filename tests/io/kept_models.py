@@ -96,6 +96,7 @@ VARIANTS = {
     "regressor-adjusted": {"estimator": sir(1)},
     "regressor-several": {"estimator": sir(1)},
     "regressor-bent": {},
+    "regressor-repeats": {},
     "regressor-piled": {"estimator": sir(1)},
     "regressor-skewed": {"estimator": sir(1)},
     "forecaster-passthrough": {"estimator": sir(1), "horizon": 2, "passthrough": ["v0"]},
@@ -179,6 +180,8 @@ def _shaped(kind, X, y, rng):
             y = pd.DataFrame({"first": y, "second": np.exp(y / 2)})
         case _, "bent":
             y = y + (X["v2"] > 0) + np.sin(2 * X["v3"])
+        case _, "repeats":
+            X, y = X.iloc[np.r_[:55, :25]], y.iloc[np.r_[:55, :25]].to_numpy()
         case _, "piled":
             y = y.clip(lower=0)
         case _, "skewed":

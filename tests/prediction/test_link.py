@@ -1,7 +1,10 @@
+from copy import deepcopy
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -26,7 +29,7 @@ def regression(n, seed=0):
 
 @pytest.mark.parametrize("exact_rows", [100, 10])
 def test_a_term_is_the_posterior_mean_of_its_gaussian_process(exact_rows, monkeypatch):
-    monkeypatch.setattr(terms, "_MOST_EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(terms, "MOST_EXACT_ROWS", exact_rows)
     monkeypatch.setattr(terms, "_CENTRES", 60)
     data, new, prior = regression(60), regression(9, 1).variables, first_prior(np.arange(3), 2.5, 0)
     slope = prior.trend[0]
@@ -41,6 +44,36 @@ def test_held_out_values_are_those_of_a_fit_without_the_cluster():
     found = terms.held_out_values(data, prior, np.arange(30), np.arange(30, 40), np.arange(40) // 5)
     expected = terms.fit_term(data.take(np.arange(35)), prior).predict(data.variables[35:])
     np.testing.assert_allclose(found[5:], expected)
+
+
+def test_a_row_s_pull_is_what_leaving_out_one_copy_changes():
+    data, prior = regression(30), first_prior(np.arange(3), 2.5, 0)
+    copies = 1 + np.arange(30) % 3
+    pulls, whole = terms.own_pulls(data, prior, copies), terms.fit_term(data, prior)
+    for row in range(3):
+        weights = data.weights * (1 - (1 - 1e-9) * (np.arange(30) == row) / copies)
+        less, at = terms.fit_term(replace(data, weights=weights), prior), data.variables[[row]]
+        np.testing.assert_allclose(pulls[[row]], whole.predict(at) - less.predict(at), atol=1e-6)
+
+
+def test_a_warp_s_gradient_is_that_of_its_inputs():
+    rng = np.random.default_rng(0)
+    ranks, by_input = rng.uniform(-1.7, 1.7, (2, 40, 2))
+    logs, move = rng.standard_normal((2, 2, 16))
+    before, at, after = (
+        replace(first_prior(np.arange(2), 1.5, 6), warp=softmax(logs + step * move, axis=1))
+        for step in (-1e-5, 0, 1e-5)
+    )
+    change = np.vdot(after.warped(ranks) - before.warped(ranks), by_input) / 2e-5
+    assert np.vdot(at.by_stretch(ranks, by_input), move) == pytest.approx(change)
+
+
+def test_single_precision_changes_neither_a_term_nor_a_row_in_another_batch():
+    term = terms.fit_term(regression(600), first_prior(np.arange(3), 2.5, 0))
+    new, double = regression(200, 1).variables, replace(term, centres=term.centres.astype(float))
+    assert term.centres.dtype == np.float32
+    np.testing.assert_allclose(term.predict(new), double.predict(new), atol=1e-4)
+    np.testing.assert_allclose(term.predict(new[77:78]), term.predict(new)[77:78], atol=1e-10)
 
 
 def test_gradients_are_those_of_the_term():
@@ -75,6 +108,39 @@ def test_the_default_goes_beyond_its_reduction_and_only_through_reduce(default):
         np.corrcoef(default.reduce(rough(300, 0)[0]).T), np.eye(6), atol=0.02
     )
     assert reduced.corrwith(frame["f"]).abs().argmax() == 5
+
+
+def test_the_band_widens_along_every_component(default):
+    far = np.vstack([np.zeros(6), 30 * np.eye(6)])
+    effect = default.link_at(far)
+    widths = (effect.upper - effect.lower) / effect.spread
+    assert np.all(widths[1:] > 2 * widths[0])
+
+
+@pytest.mark.parametrize("blur", [0, 0.01])
+def test_intervals_hold_both_for_repeats_of_training_rows_and_for_other_rows(blur):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1300, 4))
+    y = np.sin(3 * X[:, 0]) * X[:, 1] + np.cos(3 * X[:, 2]) + 0.3 * rng.standard_normal(1300)
+
+    def measured(rows):
+        errors = blur * rng.standard_normal((len(rows), 5))
+        return X[rows] + errors[:, 1:], y[rows] + errors[:, 0]
+
+    drawn = rng.integers(350, size=450)
+    train = measured(drawn)
+    model = SufficientRegressor().fit_link(None, SIR(1).fit(*train), *train, refit=True)
+    for new, truth in (measured(np.unique(drawn)), measured(np.arange(350, 1300))):
+        lower, upper = model.predict_interval(new, 0.8).T
+        assert np.mean((lower <= truth) & (truth <= upper)) == pytest.approx(0.8, abs=0.06)
+
+
+def test_threads_do_not_change_predictions(default):
+    frame = rough(50, 1)[0]
+    threaded = deepcopy(default).set_params(n_jobs=2)
+    np.testing.assert_array_equal(threaded.predict(frame), default.predict(frame))
+    with pytest.raises(ValueError, match="n_jobs"):
+        SufficientRegressor(SIR(1), n_jobs=0).fit(*rough(30, 0))
 
 
 def test_a_saved_default_gives_the_same_intervals(default, tmp_path):

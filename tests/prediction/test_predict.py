@@ -12,7 +12,7 @@ from suffice import InputError, SufficientClassifier, SufficientRegressor
 from suffice import SlicedInverseRegression as SIR
 from suffice.datasets import make_model
 from suffice.prediction.smooth import fit_smoother
-from suffice.prediction.smooth_classes import fit_class_smoother
+from suffice.prediction.smooth_classes import choose_class_prior
 from suffice.prediction.smooth_resistant import fit_resistant_smoother
 
 pytestmark = pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
@@ -201,7 +201,9 @@ def test_class_probabilities_approach_the_truth(n_classes):
     logits = np.column_stack([0 * u[:, 0], u[:, 0] ** 2 - 1, 2 * u[:, 1], -u.sum(axis=1)])
     truth = softmax(logits[:, :n_classes], axis=1)
     codes = (rng.random((2000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
-    fitted = np.exp(fit_class_smoother(u, codes, n_classes).predict(u))
+    weights = np.ones(len(u))
+    smoother = choose_class_prior(u, codes, n_classes, weights).fit(u, codes, weights)
+    fitted = np.exp(smoother.predict(u))
     assert np.abs(fitted - truth).mean() < 0.03
 
 

@@ -1,6 +1,6 @@
 """Kernels between a block of rows and a set of landmarks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,24 +19,28 @@ KERNELS = (
     *("polynomial", "poly", "laplacian", "sigmoid", "chi2"),
     *FIXED_KERNELS,
 )
+_CELLS_IN_CACHE = 40_000
 
 
-def _scaled_squares(rows: Array, landmarks: Array, scale: float) -> Array:
-    """A multiple of the squared distances, from one matrix product."""
-    left = np.column_stack([rows, np.einsum("ij,ij->i", rows, rows), np.ones(len(rows))])
+def _left(rows: Array) -> Array:
+    """Its product with `_right` of the landmarks is the squared distances."""
+    return np.column_stack([rows, np.einsum("ij,ij->i", rows, rows), np.ones(len(rows))])
+
+
+def _right(landmarks: Array) -> Array:
     lengths = np.einsum("ij,ij->i", landmarks, landmarks)
-    return left @ (scale * np.vstack([-2 * landmarks.T, np.ones(len(landmarks)), lengths]))
+    return np.vstack([-2 * landmarks.T, np.ones(len(landmarks)), lengths])
 
 
 def squared_distances(rows: Array, landmarks: Array) -> Array:
     """Squared Euclidean distances, (rows, landmarks). The columns should be roughly centred."""
-    distances = _scaled_squares(rows, landmarks, 1.0)
+    distances = _left(rows) @ _right(landmarks)
     return np.maximum(distances, 0, out=distances)
 
 
 def gaussian(rows: Array, landmarks: Array, gamma: float = 0.5, dtype: Any = float) -> Array:
     """exp(-gamma |x - l|^2)."""
-    values = _scaled_squares(rows, landmarks, -gamma)
+    values = _left(rows) @ (-gamma * _right(landmarks))
     # Subnormal numbers would slow every later product.
     values = values.astype(dtype, copy=False)
     values.clip(-60, 0, out=values)
@@ -48,28 +52,50 @@ def matern(rows: Array, landmarks: Array, order: float = 2.5) -> Array:
 
     A unit of distance is one e-folding of its exponential factor.
     """
-    distances, decay = _decay(rows, landmarks)
-    if order > 2:
-        distances *= 1 + distances / 3
-    distances += 1
-    return np.multiply(distances, decay, out=decay)
+    values, right = np.empty((len(rows), len(landmarks))), _right(landmarks)
+    for some, left in _in_cache(rows, len(landmarks)):
+        _matern_of(np.matmul(left, right, out=values[some]), order)
+    return values
 
 
 def matern_and_slope(rows: Array, landmarks: Array, order: float) -> tuple[Array, Array]:
     """:func:`matern`, and s such that its gradient in a row is ``s * (landmark - row)``."""
-    distances, decay = _decay(rows, landmarks)
-    values = (1 + distances) * decay
-    if order < 2:
-        return values, decay
-    decay *= np.square(distances, out=distances)
-    return values + decay / 3, values / 3
+    (values, slopes), right = np.empty((2, len(rows), len(landmarks))), _right(landmarks)
+    for some, left in _in_cache(rows, len(landmarks)):
+        _matern_of(np.matmul(left, right, out=values[some]), order, slopes[some])
+    return values, slopes
 
 
-def _decay(rows: Array, landmarks: Array) -> tuple[Array, Array]:
-    distances = squared_distances(rows, landmarks)
-    np.sqrt(np.minimum(distances, 60**2, out=distances), out=distances)
+def matern_sum(rows: Array, landmarks: Array, coefficients: Array, order: float) -> Array:
+    """``matern(rows, landmarks, order) @ coefficients``, in the landmarks' precision.
+
+    Distances and sums are always in double, so a row's result does not depend on its batch.
+    """
+    sums, right = np.empty((len(rows), coefficients.shape[1])), _right(landmarks.astype(float))
+    for some, left in _in_cache(rows, len(landmarks)):
+        squares = (left @ right).astype(landmarks.dtype, copy=False)
+        sums[some] = _matern_of(squares, order) @ coefficients
+    return sums
+
+
+def _in_cache(rows: Array, width: int) -> Iterator[tuple[slice, Array]]:
+    left, step = _left(rows), max(_CELLS_IN_CACHE // max(width, 1), 8)
+    for start in range(0, len(rows), step):
+        yield slice(start, start + step), left[start : start + step]
+
+
+def _matern_of(squares: Array, order: float, slopes: Array | None = None) -> Array:
+    """Overwrite squared distances with the kernel, and fill in any slopes."""
+    distances = np.sqrt(squares.clip(0, 60**2, out=squares))
     decay = np.negative(distances)
-    return distances, np.exp(decay, out=decay)
+    np.exp(decay, out=decay)
+    distances += 1
+    if slopes is not None:
+        np.multiply(decay, 1 if order < 2 else distances / 3, out=slopes)
+    if order > 2:
+        squares *= 1 / 3
+        distances += squares
+    return np.multiply(distances, decay, out=squares)
 
 
 def kernel_values(

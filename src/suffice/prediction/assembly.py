@@ -15,10 +15,19 @@ from suffice.data.design import read_clusters
 from suffice.data.rows import ArrayRows
 from suffice.data.sampling import canonical_order, column_scales, merge_copies
 from suffice.data.study import Study
-from suffice.prediction.conformal import HeldOut, fit_errors, trust_in_means, trust_in_odds
+from suffice.prediction.conformal import (
+    Errors,
+    ErrorsByNearness,
+    HeldOut,
+    fit_errors,
+    trust_in_means,
+    trust_in_odds,
+)
 from suffice.prediction.model import Model, OtherResponse
 from suffice.prediction.reducing import refitted_scores, scores_of, usual_rows
+from suffice.prediction.repeats import find_repeats
 from suffice.prediction.scale import ResponseScale, choose_scale, without_wild_values
+from suffice.prediction.terms import MOST_EXACT_ROWS
 from suffice.prediction.training import (
     SMOOTHED,
     Training,
@@ -29,6 +38,7 @@ from suffice.prediction.training import (
 from suffice.selection.cross_validation import N_FOLDS
 
 _MOST_WRITTEN_OUT = 100_000
+_WEIGHT_OF_REPEATED = 0.1
 
 
 def arrange(study: Study, reduction: Any, refit: bool, further: bool) -> tuple[Training, Array]:
@@ -53,7 +63,7 @@ def arrange(study: Study, reduction: Any, refit: bool, further: bool) -> tuple[T
     columns, most = rows.take(order).astype(float, copy=False), max(n, _MOST_WRITTEN_OUT)
     first, weights = merge_copies(columns, keys[order], weights[order], most, clusters)
     places, columns = order[first], columns[first]
-    worth = weights * (weights.sum() / (weights @ weights))
+    worth = _as_worth(weights)
     if clusters is not None:
         clusters = read_clusters(clusters[first])  # None if they were only copies
 
@@ -83,7 +93,16 @@ def arrange(study: Study, reduction: Any, refit: bool, further: bool) -> tuple[T
         None if study.event is None else study.event[places],
         q,
     )
+    declared = study.clusters is not None and study.assumed is None
+    # Intervals are for a new cluster of those declared, and only an exact kernel memorises rows.
+    if data.has_terms and not (declared or data.n_classes or len(first) > MOST_EXACT_ROWS):
+        copies = np.diff(first, append=n).clip(1)
+        data = replace(data, repeats=find_repeats(columns, copies, clusters))
     return data, places
+
+
+def _as_worth(weights: Array) -> Array:
+    return weights * (weights.sum() / (weights @ weights))
 
 
 def fit_model(
@@ -152,13 +171,31 @@ def _with_calibrated_odds(model: Model, data: Training, held: HeldOut) -> Model:
 def _with_errors(
     model: Model, data: Training, table: pd.DataFrame, inputs: Array, held: HeldOut
 ) -> Model:
-    y, columns = data.y[held.rows], data.columns[held.rows]
-    gaps = model.gap_variances(
-        table.iloc[held.rows], columns, model.link.predict(inputs[held.rows])
-    )
-    weights, centres, scale = data.weights[held.rows], model.trusted(held.predictions), model.scale
-    clusters = None if data.clusters is None else data.clusters[held.rows]
-    errors = fit_errors(scale, y, centres, weights, columns, held, gaps, clusters)
+    def errors_of(
+        held: HeldOut, weights: Array, clusters: Array | None, copies: Array | int = 1
+    ) -> Errors:
+        rows, centres = held.rows, model.trusted(held.predictions)
+        y, columns = data.y[rows], data.columns[rows]
+        gaps = model.gap_variances(table.iloc[rows], columns)
+        clusters = None if clusters is None else clusters[rows]
+        return fit_errors(
+            model.scale, y, centres, weights[rows], columns, held, gaps, clusters, copies
+        )
+
+    y, weights = data.y[held.rows], data.weights[held.rows]
     scatter = weights @ (y - np.average(y, weights=weights)) ** 2
-    score = float(1 - weights @ (y - scale.mean(centres)) ** 2 / scatter) if scatter else None
-    return replace(model, errors=errors, held_out_score=score)
+    misses = y - model.scale.mean(model.trusted(held.predictions))
+    score = float(1 - weights @ misses**2 / scatter) if scatter else None
+    model, repeats = replace(model, held_out_score=score), data.repeats
+    if repeats is None or held.pulls is None or np.isnan(data.y[repeats.repeated]).all():
+        return replace(model, errors=errors_of(held, data.weights, data.clusters))
+
+    rows = np.flatnonzero(repeats.repeated & ~np.isnan(data.y))
+    values = model.link.predict(inputs[rows]) - held.pulls[rows]
+    left_out = HeldOut(rows, data.scores[rows], values, model.link.leverage(inputs[rows]))
+    each = data.weights / repeats.copies
+    near = errors_of(left_out, _as_worth(each), None, repeats.copies[rows])
+    # A new row that repeats none is most like the training rows that none repeats.
+    lone = each * np.where(repeats.repeated, _WEIGHT_OF_REPEATED, 1)
+    far = errors_of(held, _as_worth(lone), data.clusters)
+    return replace(model, errors=ErrorsByNearness(repeats.neighbourhood, near, far))

@@ -1,9 +1,8 @@
-"""scikit-learn's interface around a model: what the regressor and the classifier share."""
+"""How a predictor is fitted: what the regressor, the classifier and survival share."""
 
-from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import field, replace
-from typing import Any, ClassVar, Self, Unpack
+from typing import Any, Self, Unpack
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,23 +12,20 @@ from sklearn.base import clone
 from suffice.core.declaration import estimator
 from suffice.core.errors import InputError, Unsuited
 from suffice.core.notes import Note, issue
-from suffice.core.parameters import check_choice, check_number, generator, is_auto
+from suffice.core.parameters import check_choice, check_jobs, check_number, generator, is_auto
 from suffice.core.progress import showing_progress
 from suffice.core.summary import Summary
-from suffice.core.threads import single_threaded
+from suffice.core.threads import using_threads
 from suffice.core.typing import Array, Components, Seed
-from suffice.data.design import Design, read_weights, require_aligned
+from suffice.data.design import Design, read_weights
 from suffice.data.encoding import Encoder, as_frame
-from suffice.data.schema import Schema
 from suffice.data.study import Study, read_study
 from suffice.fitting.estimation import Estimation
 from suffice.inference.overview import assess
 from suffice.methods.estimator import Reduction
-from suffice.methods.fitted import Fitted
 from suffice.methods.forward.auto import AutoReduction
 from suffice.prediction.assembly import arrange, fit_model
-from suffice.prediction.link import Link
-from suffice.prediction.model import Effect, Model
+from suffice.prediction.fitted import FittedPredictor
 from suffice.prediction.reducing import as_encoded, fit_reduction
 from suffice.prediction.training import Training
 from suffice.prediction.worth import held_out_profile
@@ -37,7 +33,7 @@ from suffice.selection.cross_validation import N_FOLDS
 
 
 @estimator
-class Predictor(Fitted[Model]):
+class Predictor(FittedPredictor):
     """Base of the predictors. A subclass says what y is.
 
     Parameters
@@ -51,17 +47,19 @@ class Predictor(Fitted[Model]):
     n_folds : int or None
         The reduction and the link are refitted without a fold, to calibrate intervals and
         probabilities and to shrink a fit that has followed noise. None gives no calibration.
+    n_jobs : int or None
+        Threads for the default reduction and for passes over many rows. None takes as many as
+        BLAS has. Results do not depend on it.
     progress : bool
         Show a progress bar.
     random_state : int, Generator or None
         For the folds and the default reduction.
     """
 
-    score_name: ClassVar[str]
-
     estimator: Any = field(default=None, kw_only=False)
     n_components: Components = "auto"
     n_folds: int | None = N_FOLDS
+    n_jobs: int | None = None
     progress: bool = False
     random_state: Seed = 0
 
@@ -165,54 +163,6 @@ class Predictor(Fitted[Model]):
         data = replace(data, components=None) if self.result_.further is None else data
         return _named(self._profile(data), y)
 
-    def adopt(self, schema: Schema, result: Model) -> Self:
-        """Take on a fitted state."""
-        self._result = replace(result, schema=schema)
-        return self
-
-    def reduce(self, X: Any) -> Any:
-        """The reduced variables, through which alone predictions depend on X.
-
-        The reduction's scores come first, then any further directions in order of their worth.
-
-        Returns
-        -------
-        ndarray or DataFrame of shape (n, k)
-            A frame of X's kind, if X is one.
-        """
-        reduced = self.result_.reduce(self.encoder_.matrix(self._checked(X)))
-        if not nw.dependencies.is_into_dataframe(X):
-            return reduced
-        names = [f"component {number + 1}" for number in range(reduced.shape[1])]
-        if isinstance(X, pd.DataFrame):
-            return pd.DataFrame(reduced, X.index, names)
-        return nw.from_numpy(reduced, names, backend=nw.get_native_namespace(X)).to_native()
-
-    def link_at(self, reduced: Any, level: float | None = 0.95, *, adjust: Any = None) -> Effect:
-        """The mean of y, or the class probabilities, at given reduced variables.
-
-        Parameters
-        ----------
-        reduced : array-like of shape (n, k)
-            Like the output of ``reduce``.
-        level : float or None
-            Of the confidence band, which takes the reduction as known. None skips the band.
-        adjust : DataFrame or array-like, optional
-
-        Returns
-        -------
-        Effect
-            ``estimate``, ``lower``, ``upper`` and ``spread``, with a column for each class or
-            each of several responses.
-        """
-        if level is not None:
-            check_number("level", level, 0, 0.9999, strict=True)
-        model, reduced = self.result_, np.asarray(reduced, dtype=float)
-        inputs = model.joined(reduced, model.adjusting(adjust, len(reduced)))
-        effects = [own.effect(inputs, level) for own in model.each()]
-        parts: Any = zip(*effects, strict=True)
-        return Effect._make(None if any(x is None for x in p) else side_by_side(p) for p in parts)
-
     def profile(self, X: Any, y: Any, **design: Unpack[Design]) -> pd.DataFrame:
         """The :func:`~suffice.dimension_profile`. Once fitted, it keeps its chosen dimension."""
         encoder = self._encoder(X, design)
@@ -249,38 +199,6 @@ class Predictor(Fitted[Model]):
                 assess(self.estimation(X, y, sample_weight=weights, **more)).add_to(summary)
         return summary
 
-    @property
-    def schema_(self) -> Schema:
-        """The columns seen in ``fit``, and their encoding."""
-        return self.result_.schema
-
-    @property
-    def encoder_(self) -> Encoder:
-        """The encoding of X's categories and gaps."""
-        return self.result_.encoder
-
-    @property
-    def reduction_(self) -> Any:
-        """The reduction, fitted to the encoded columns."""
-        return self.result_.reduction
-
-    @property
-    def link_(self) -> Link:
-        """The function of the reduced variables."""
-        return self.result_.link
-
-    @property
-    def trust_(self) -> float:
-        """The factor that draws predictions in; below 1 if the reduction has fitted noise."""
-        return self.result_.trust
-
-    @property
-    def held_out_score_(self) -> float | None:
-        """R^2 or accuracy on the held-out rows, at the dimension that was chosen on all rows."""
-        scores = [own.held_out_score for own in self.result_.each()]
-        known = [score for score in scores if score is not None]
-        return float(np.mean(known)) if known else None
-
     def _as_target(self, study: Study) -> Study:
         """The study with y as numbers, or as positions among the labels that occur."""
         raise NotImplementedError
@@ -291,11 +209,14 @@ class Predictor(Fitted[Model]):
 
     def _template(self) -> Any:
         check_number("n_components", self.n_components, 1, integer=True, auto=True)
+        check_jobs(self.n_jobs)
         check_choice("progress", self.progress, (False, True))
         if self.n_folds is not None:
             check_number("n_folds", self.n_folds, 2, integer=True)
         if self.estimator is None:
-            return AutoReduction(self.n_components, random_state=self.random_state)
+            return AutoReduction(
+                self.n_components, n_jobs=self.n_jobs, random_state=self.random_state
+            )
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "transform"):
             raise InputError(
                 "estimator must be a reduction, such as SlicedInverseRegression(); "
@@ -361,12 +282,12 @@ class Predictor(Fitted[Model]):
     def _link(self, study: Study, frame: pd.DataFrame, reduction: Any, refit: bool) -> Training:
         data, places = arrange(study, reduction, refit, refit and self._goes_further)
         rng = generator(self.random_state)
-        with single_threaded():
+        with using_threads(self.n_jobs):
             self._result = fit_model(study, data, frame.iloc[places], reduction, self.n_folds, rng)
         return data
 
     def _profile(self, data: Training) -> pd.DataFrame:
-        with single_threaded(), showing_progress(self.progress):
+        with using_threads(self.n_jobs), showing_progress(self.progress):
             return held_out_profile(data, self.n_folds or N_FOLDS, generator(self.random_state))
 
     def _unchecked(self) -> list[Note]:
@@ -375,52 +296,10 @@ class Predictor(Fitted[Model]):
         finding = "Predictions could not be checked on held-out rows: there are too few rows."
         return [Note("unchecked", finding)]
 
-    def _columns(self, X: Any, adjust: Any) -> Array:
-        """Encoded X, followed by any encoded adjusting variables."""
-        require_aligned(X, {"adjust": adjust})
-        columns = self.encoder_.matrix(self._checked(X))
-        adjusting = self.result_.adjusting(adjust, len(columns))
-        return np.hstack([columns, adjusting]) if adjusting.size else columns
-
-    def _reduce(self, X: Any, adjust: Any = None) -> Array:
-        """What the link takes."""
-        return self.result_.inputs(self._columns(X, adjust))
-
-    def _checked(self, X: Any) -> pd.DataFrame:
-        schema, frame = self.result_.schema, as_frame(X)
-        schema.check(X if nw.dependencies.is_into_dataframe(X) else frame.to_numpy(), self)
-        return frame
-
-    def _describe(self) -> Summary:
-        model = self.result_
-        summary = Summary(type(model.reduction).__name__)
-        if isinstance(model.reduction, Reduction):
-            summary = model.reduction.summary()
-        summary.title = f"{type(self).__name__} on {summary.title}"
-        categories = [column.name for column in model.encoder.columns if column.levels]
-        if categories:
-            summary.facts["Categories"] = ", ".join(categories)
-        if model.further is not None:
-            summary.facts["Further directions"] = f"{model.further.matrix.shape[1]:,}"
-        if model.adjusters is not None:
-            summary.facts["Adjusted for"] = ", ".join(c.name for c in model.adjusters.columns)
-        for name, own in zip(model.response_names or [""], model.each(), strict=True):
-            of = f" of {name}" * bool(name)
-            if own.scale.bend is not None:
-                summary.facts[f"Link{of}"] = "fitted to log y"
-            if own.held_out_score is not None:
-                summary.facts[f"Held-out {self.score_name}{of}"] = f"{own.held_out_score:.3f}"
-        return summary
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def side_by_side(results: Sequence[Array]) -> Array:
-    """One response's result as it is, or those of several along a second axis."""
-    return results[0] if len(results) == 1 else np.stack(results, axis=1)
 
 
 def _response_names(y: Any) -> list[str]:

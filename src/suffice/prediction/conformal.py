@@ -10,6 +10,7 @@ from suffice.core.typing import Array
 from suffice.data.rows import ArrayRows, mask_of
 from suffice.data.sampling import column_scales, stratified_folds
 from suffice.numerics.inducing import RidgePath
+from suffice.prediction.repeats import Neighbourhood
 from suffice.prediction.scale import ResponseScale
 from suffice.prediction.smooth import Smoother, fit_smoother
 from suffice.selection.cross_validation import N_FOLDS, splits
@@ -26,13 +27,15 @@ _TAIL_FREEDOM = 4
 class HeldOut:
     """The link's values, (n, targets), at ``rows`` that neither it nor the reduction learned from.
 
-    ``scores`` are the fold's, in the coordinates of the final reduction.
+    ``scores`` are the fold's, in the coordinates of the final reduction. If rows repeat,
+    ``pulls`` is what every training row adds to the link's value at itself.
     """
 
     rows: Array
     scores: Array
     predictions: Array
     leverages: Array
+    pulls: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +96,15 @@ class Errors:
         return ends
 
 
+@dataclass(frozen=True, eq=False)
+class ErrorsByNearness:
+    """The errors of rows that are ``near`` enough to repeat a training row, and of the others."""
+
+    neighbourhood: Neighbourhood
+    near: Errors
+    far: Errors
+
+
 def fit_errors(
     scale: ResponseScale,
     y: Array,
@@ -102,8 +114,12 @@ def fit_errors(
     held: HeldOut,
     gap_variances: Array,
     clusters: Array | None,
+    copies: Array | int = 1,
 ) -> Errors:
-    """Learn how the size of the errors varies, and the law of what is left."""
+    """Learn how the size of the errors varies, and the law of what is left.
+
+    A row's ``copies`` count in the law, but say no more about the size than it does alone.
+    """
     errors = scale.working(y) - centres
     sizes = np.abs(errors) / np.sqrt(1 + held.leverages)
     complete = gap_variances == 0
@@ -134,9 +150,9 @@ def fit_errors(
     unit = np.sqrt(np.average((sizes / noise)[complete] ** 2, weights=weights[complete])) + 1e-50
     standardised = errors / np.sqrt((unit * noise) ** 2 * (1 + held.leverages) + gap_variances)
 
-    order, levels = _ranked(standardised, weights)
+    order, levels = _ranked(standardised, weights * copies)
     places = levels[np.argsort(order)]
-    piles = _fit_piles(y == scale.low, y == scale.high, centres, places, weights)
+    piles = _fit_piles(y == scale.low, y == scale.high, centres, places, weights * copies)
     law = standardised[order], levels
     return Errors(log_noise, mean, slopes, limits, strength, float(unit), *law, follows, piles)
 

@@ -15,7 +15,7 @@ from suffice.data.rows import ArrayRows
 from suffice.data.schema import Schema, numbered
 from suffice.data.study import read_adjusters
 from suffice.data.training_table import TrainingTable
-from suffice.prediction.conformal import Errors, temper
+from suffice.prediction.conformal import Errors, ErrorsByNearness, temper
 from suffice.prediction.directions import FurtherDirections
 from suffice.prediction.link import Link
 from suffice.prediction.reducing import scores_of
@@ -41,7 +41,7 @@ class OtherResponse:
     link: Link
     scale: ResponseScale
     trust: float
-    errors: Errors | None
+    errors: Errors | ErrorsByNearness | None
     held_out_score: float | None
 
 
@@ -60,7 +60,7 @@ class Model:
     scale : ResponseScale
     classes, class_shares : ndarray or None
     trust : float
-    errors : Errors or None
+    errors : Errors, ErrorsByNearness or None
     held_out_score : float or None
     summary : Summary or None
         The summary that a loaded model was saved with.
@@ -80,7 +80,7 @@ class Model:
     classes: Array | None = None
     class_shares: Array | None = None
     trust: float = 1.0
-    errors: Errors | None = None
+    errors: Errors | ErrorsByNearness | None = None
     held_out_score: float | None = None
     summary: Summary | None = None
     table: TrainingTable = field(default_factory=TrainingTable)
@@ -93,6 +93,11 @@ class Model:
         """The encoding of X."""
         assert self.schema.encoder is not None
         return self.schema.encoder
+
+    @property
+    def usual_errors(self) -> Errors | None:
+        """Those of a row that repeats no training row."""
+        return self.errors.far if isinstance(self.errors, ErrorsByNearness) else self.errors
 
     def reduce(self, columns: Array) -> Array:
         """The reduced variables of encoded rows."""
@@ -157,21 +162,25 @@ class Model:
 
     def mean_and_interval(self, X: Any, columns: Array, level: float) -> tuple[Array, Array]:
         """The mean of y for each row, and the lower and upper ends."""
-        if self.errors is None:
+        if self.usual_errors is None:
             raise InputError("Intervals need held-out rows. Set n_folds, and fit to more rows.")
         reduced = self.inputs(columns)
-        values = self.link.predict(reduced)
-        centres = self.trusted(values)
-        noise = self.errors.noise(columns, reduced, centres)
-        variances = noise**2 * (1 + self.link.leverage(reduced))
-        variances += self.gap_variances(X, columns, values)
-        ends = self.scale.value(self.errors.ends(centres, np.sqrt(variances), level))
-        means = self.scale.mean(centres)
-        if self.errors.piles is not None:
+        centres = self.trusted(self.link.predict(reduced))
+        inflation, gaps = 1 + self.link.leverage(reduced), self.gap_variances(X, columns)
+
+        def ends_under(errors: Errors) -> Array:
+            variances = errors.noise(columns, reduced, centres) ** 2 * inflation + gaps
+            return self.scale.value(errors.ends(centres, np.sqrt(variances), level))
+
+        means, ends = self.scale.mean(centres), ends_under(self.usual_errors)
+        if isinstance(self.errors, ErrorsByNearness):
+            near = self.errors.neighbourhood.holds(columns)
+            ends[near] = ends_under(self.errors.near)[near]
+        if self.usual_errors.piles is not None:
             ends = np.column_stack([np.minimum(ends[:, 0], means), np.maximum(ends[:, 1], means)])
         return means, ends
 
-    def gap_variances(self, X: Any, columns: Array, values: Array) -> Array:
+    def gap_variances(self, X: Any, columns: Array) -> Array:
         """How far the link's values would move under other guesses at each row's missing cells."""
         frame = as_frame(X)
         gaps, variances = frame.isna().to_numpy(), np.zeros(len(frame))
@@ -179,10 +188,11 @@ class Model:
             if self.further is not None and self.encoder.columns[column].marks_gaps:
                 continue  # the link saw such gaps, and their errors are among the held-out ones
             rows = np.flatnonzero(gaps[:, column])
+            values = self.link.predict(self.inputs(columns[rows]))
             for fill in (0, 2):
                 filled = self.encoder.matrix(frame.iloc[rows], (column, fill))
                 guessed = self.inputs(np.hstack([filled, columns[rows, filled.shape[1] :]]))
-                variances[rows] += (self.link.predict(guessed) - values[rows])[:, 0] ** 2 / 2
+                variances[rows] += (self.link.predict(guessed) - values)[:, 0] ** 2 / 2
         return variances
 
     def effect(self, reduced: Array, level: float | None) -> Effect:
@@ -197,9 +207,9 @@ class Model:
             half = np.sqrt(reach * estimate * (1 - estimate) + reach**2 / 4)
             lower, upper = ((estimate + reach / 2 + side * half) / (1 + reach) for side in (-1, 1))
             return Effect(estimate, lower.clip(0, estimate), upper.clip(estimate, 1))
-        if self.errors is None:
+        if self.usual_errors is None:
             return Effect(estimate)
-        noise = self.errors.noise(None, reduced, centres)
+        noise = self.usual_errors.noise(None, reduced, centres)
         lower, upper = (self.scale.mean(centres + side * noise * reach**0.5) for side in (-1, 1))
         spread = (self.scale.value(centres + noise) - self.scale.value(centres - noise)) / 2
         return Effect(estimate, lower, upper, spread)

@@ -14,12 +14,14 @@ from sklearn.utils.validation import check_consistent_length, column_or_1d
 from suffice.core.declaration import estimator
 from suffice.core.errors import InputError
 from suffice.core.parameters import check_number
+from suffice.core.threads import using_threads
 from suffice.core.typing import Array
 from suffice.data.response import is_censored, read_response
 from suffice.data.study import Study
 from suffice.methods.estimator import Reduction
 from suffice.methods.forward.auto import AutoReduction
-from suffice.prediction.base import Predictor, side_by_side
+from suffice.prediction.base import Predictor
+from suffice.prediction.fitted import side_by_side
 
 
 def mean_r2(y: Array, fitted: Array, weights: Any = None) -> float:
@@ -40,7 +42,7 @@ class SufficientRegressor(RegressorMixin, Predictor):
 
     Several responses share the reduction, each with its own link, and may have gaps.
 
-    The model keeps up to 3,000 training rows, in its own coordinates, as the centres of its
+    The model keeps up to 4,000 training rows, in its own coordinates, as the centres of its
     kernels. It also keeps the standardised errors of the held-out rows.
 
     Parameters
@@ -71,8 +73,7 @@ class SufficientRegressor(RegressorMixin, Predictor):
 
     def predict(self, X: Any, *, adjust: Any = None) -> Array:
         """The expected response of each row, of shape (n,) or (n, responses)."""
-        inputs = self._reduce(X, adjust)
-        return side_by_side([own.expected(inputs) for own in self.result_.each()])
+        return self._expected(X, adjust)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, adjust: Any = None) -> float:
         """R^2; for several responses, its mean over them, each on the rows where it is known."""
@@ -101,7 +102,8 @@ class SufficientRegressor(RegressorMixin, Predictor):
         """The results of ``predict`` and ``predict_interval``, evaluating the link once."""
         check_number("level", level, 0, 0.9999, strict=True)
         columns = self._columns(X, adjust)
-        found = [own.mean_and_interval(X, columns, level) for own in self.result_.each()]
+        with using_threads(self.n_jobs):
+            found = [own.mean_and_interval(X, columns, level) for own in self.result_.each()]
         means, ends = zip(*found, strict=True)
         return side_by_side(means), side_by_side(ends)
 
@@ -137,7 +139,7 @@ class SufficientRegressor(RegressorMixin, Predictor):
 class SufficientClassifier(ClassifierMixin, Predictor):
     """Predict a class, with probabilities: encode the table, reduce it, and fit the log odds.
 
-    The model keeps up to 3,000 training rows, in its own coordinates, as the centres of its
+    The model keeps up to 4,000 training rows, in its own coordinates, as the centres of its
     kernels.
 
     Parameters
@@ -167,7 +169,7 @@ class SufficientClassifier(ClassifierMixin, Predictor):
 
     def predict_proba(self, X: Any, *, adjust: Any = None) -> Array:
         """The probability of each of ``classes_``, of shape (n, classes)."""
-        return self.result_.expected(self._reduce(X, adjust))
+        return self._expected(X, adjust)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, adjust: Any = None) -> float:
         """The accuracy."""

@@ -67,19 +67,26 @@ def fit_smoother(
     ``rough`` takes few knots and one length scale, which is enough for a very noisy y.
     """
     mass = np.ones(len(y)) if weights is None else weights
+    return fit_on_basis(choose_basis(scores, y, mass, rough), scores, y, mass)
+
+
+def choose_basis(scores: Array, y: Array, weights: Array, rough: bool = False) -> SmoothBasis:
+    """Knots among the scores, at the length scales that suit y."""
     d = scores.shape[1]
     few, many = (30, 30) if rough else (min(30 * d, 90), min(70 * d, 280))
-    if mass.sum() <= 500:
-        many = few
     with single_threaded():
-        basis, chosen, tuning_mass = lay_out(scores, y, mass, many)
-        tuning = scores[chosen], y[chosen], tuning_mass
+        basis, chosen, mass = lay_out(scores, y, weights, few if weights.sum() <= 500 else many)
+        tuning = scores[chosen], y[chosen], mass
 
         def misfit(lengths: Array) -> float:
             return _fit(basis.with_lengths(lengths, few), *tuning)[1]
 
-        lengths = search_lengths(misfit, d, separately=not rough)
-    return _fit(basis.with_lengths(lengths), scores, y, mass)[0]
+        return basis.with_lengths(search_lengths(misfit, d, separately=not rough))
+
+
+def fit_on_basis(basis: SmoothBasis, scores: Array, y: Array, weights: Array) -> Smoother:
+    """`fit_smoother`, with the knots and the length scales given."""
+    return _fit(basis, scores, y, weights)[0]
 
 
 def search_lengths(misfit: Callable[[Array], float], d: int, separately: bool) -> Array:

@@ -58,6 +58,19 @@ class SmoothBasis:
         """The basis at other length scales, on its first knots: any such set is well spread."""
         return replace(self, lengths=lengths, knots=self.knots[:n_knots])
 
+    def straight_in(self, others: Array, weights: Array) -> "SmoothBasis":
+        """The basis on its scores followed by these, in which it does not bend."""
+        mean, factor = column_scales(ArrayRows(others), weights)
+        endless = np.full(len(mean), np.inf)
+        return SmoothBasis(
+            np.append(self.mean, mean),
+            np.append(self.factor, factor),
+            np.append(self.low, -endless),
+            np.append(self.high, endless),
+            np.pad(self.knots, [(0, 0), (0, len(mean))]),
+            np.append(self.lengths, endless),
+        )
+
     def _inside(self, standard: Array) -> Array:
         return np.hstack([standard, matern(self._points(standard), self._points(self.knots))])
 

@@ -40,14 +40,27 @@ class ClassSmoother:
         return log_softmax(logits + self.intercepts, axis=1)
 
 
-def fit_class_smoother(
-    scores: Array, codes: Array, n_classes: int, weights: Array | None = None
-) -> ClassSmoother:
-    """Fit the probabilities of classes 0, 1, ... as smooth functions of the scores, (n, d)."""
-    mass = np.ones(len(codes)) if weights is None else weights
+@dataclass(frozen=True, eq=False)
+class ClassPrior:
+    """The basis and the amplitude of the log odds, with a solution from which to start."""
+
+    basis: SmoothBasis
+    amplitude: float
+    start: Array
+
+    def fit(self, scores: Array, codes: Array, weights: Array) -> ClassSmoother:
+        """The probabilities of classes 0, 1, ... as smooth functions of the scores, (n, d)."""
+        root, precisions = self.basis.prior_root(), _precisions(self.basis, self.amplitude)
+        features = _features(self.basis, root, scores)
+        solution = _solve(features, codes, weights, precisions, self.start, 1e-10)[0]
+        return ClassSmoother(self.basis, solution[0], root @ solution[1:])
+
+
+def choose_class_prior(scores: Array, codes: Array, n_classes: int, weights: Array) -> ClassPrior:
+    """The prior with the greatest marginal likelihood."""
     d = scores.shape[1]
     with single_threaded():
-        basis, chosen, tuning_mass = lay_out(scores, codes, mass, min(20 * d, 80))
+        basis, chosen, tuning_mass = lay_out(scores, codes, weights, min(20 * d, 80))
         stretch = np.sqrt(max(d / 2, 1))  # rows lie farther apart in more dimensions
         trials = []
         for length in _LENGTHS:
@@ -55,12 +68,8 @@ def fit_class_smoother(
             misfit, amplitude, solution = _best_amplitude(
                 trial, scores[chosen], codes[chosen], tuning_mass, n_classes
             )
-            trials.append((misfit, trial, amplitude, solution))
-        _, basis, amplitude, solution = min(trials, key=lambda trial: trial[0])
-    root = basis.prior_root()
-    features = _features(basis, root, scores)
-    solution = _solve(features, codes, mass, _precisions(basis, amplitude), solution, 1e-10)[0]
-    return ClassSmoother(basis, solution[0], root @ solution[1:])
+            trials.append((misfit, ClassPrior(trial, amplitude, solution)))
+    return min(trials, key=lambda trial: trial[0])[1]
 
 
 def _features(basis: SmoothBasis, root: Array, scores: Array) -> Array:

@@ -1,28 +1,38 @@
 """The terms of a link that draw on many variables: a straight one, a smooth one and a rough one.
 
 Each is a Gaussian process regression of y, or of the indicators of the classes. The smooth term
-has a full metric. The rough term sees each variable through its ranks, with a scale of its own.
+has a full metric. The rough term sees each variable through its ranks, with a scale and a warp
+of its own.
 """
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve, lapack
 
 from suffice.core.typing import Array
 from suffice.data.sampling import mid_ranks, systematic_sample
 from suffice.numerics.inducing import RidgePath, choose_points, inverse_factor, whitener
-from suffice.numerics.kernels import matern, matern_and_slope
-from suffice.prediction.metric import RANK_RANGE, Prior, first_prior, learn_prior, trend_basis
+from suffice.numerics.kernels import matern, matern_and_slope, matern_sum
+from suffice.prediction.metric import (
+    RANK_RANGE,
+    SEGMENTS,
+    Prior,
+    first_prior,
+    learn_prior,
+    trend_basis,
+)
 
 _SMOOTH, _ROUGH = 2.5, 1.5  # orders of the Matern kernel
 _MOST_MIXED_COLUMNS, _MOST_RANKED_COLUMNS = 500, 100
-_MOST_EXACT_ROWS, _CENTRES, _MOST_ROWS = 3000, 2000, 100_000
+MOST_EXACT_ROWS, _CENTRES, _MOST_ROWS = 4000, 2000, 100_000
 _WAVES, _SCREENING_ROWS = 6, 2000
-_QUANTILES = np.linspace(0, 1, 17)
+_QUANTILES = np.linspace(0, 1, SEGMENTS + 1)
 _RIDGES = np.logspace(-7, 1.5, 18)
-_CELLS_IN_CACHE = 60_000
+# Indicators tie, so without a floor a metric could gain any likelihood by collapsing a class.
+_LEAST_NOISE, _LEAST_NOISE_OF_CLASSES = 1e-7, 0.05
+_CENTRES_WORTH_ROUNDING, _ROUNDING_ALLOWED = 500, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +41,7 @@ class Term:
 
     The inputs are ``variables @ matrix + offset``. With ``knots``, each input is then replaced by
     its ``ranks``, interpolated. The ``slopes`` are on their `trend_basis`, and the kernel is
-    between ``inputs @ metric`` and the ``centres``.
+    between ``inputs @ metric`` and the ``centres``, in their precision.
     """
 
     matrix: Array
@@ -48,12 +58,8 @@ class Term:
     def predict(self, variables: Array) -> Array:
         """The term at each row, (n, targets)."""
         inputs = self._inputs(variables)
-        values, points = self._trend(inputs), inputs @ self.metric
-        step = _CELLS_IN_CACHE // max(len(self.centres), 1)
-        for start in range(0, len(points) if len(self.centres) else 0, step):
-            kernel = matern(points[start : start + step], self.centres, self.order)
-            values[start : start + step] += kernel @ self.coefficients
-        return values
+        bends = matern_sum(inputs @ self.metric, self.centres, self.coefficients, self.order)
+        return self._trend(inputs) + bends
 
     def gradients(self, variables: Array) -> Array:
         """The gradient in the variables, (targets, n, variables), taking ranks as straight."""
@@ -85,6 +91,11 @@ class Regression:
     targets: Array
     weights: Array
 
+    @property
+    def least_noise(self) -> float:
+        """Relative to a kernel's variance."""
+        return _LEAST_NOISE_OF_CLASSES if self.targets.shape[1] > 1 else _LEAST_NOISE
+
     def take(self, rows: Array) -> "Regression":
         """The rows at these positions."""
         return Regression(self.variables[rows], self.targets[rows], self.weights[rows])
@@ -107,27 +118,30 @@ def choose_prior(data: Regression, order: float) -> Prior:
     if order == _ROUGH and len(columns) > _MOST_RANKED_COLUMNS:
         columns = _screened(data.at_most(_SCREENING_ROWS))
     start = first_prior(columns, order, _WAVES * (order == _ROUGH))
-    inputs = _inputs(data, columns, order)[0]
-    return learn_prior(start, inputs, data.targets, data.weights, rotate=order == _SMOOTH)
+    return _learned(start, data, rotate=order == _SMOOTH)
 
 
 def fit_quick_term(data: Regression) -> Term:
     """A smooth term with one scale for each variable."""
     start = first_prior(np.arange(data.variables.shape[1]), _SMOOTH, 0)
-    return fit_term(data, learn_prior(start, data.variables, data.targets, data.weights, False))
+    return fit_term(data, _learned(start, data, rotate=False))
 
 
 def fit_term(data: Regression, prior: Prior) -> Term:
     """The posterior mean: exact for few rows, and on inducing points for many."""
     data = data.at_most(_MOST_ROWS)
-    inputs, knots, ranks = _inputs(data, prior.columns, prior.order)
-    if len(inputs) <= _MOST_EXACT_ROWS:
-        factor = _factor(prior.covariance(inputs, data.weights))
+    inputs, knots, ranks = _inputs(data, prior)
+    if len(inputs) <= MOST_EXACT_ROWS:
+        factor = prior.factor(inputs, data.weights), True
         centres, pulls = inputs @ prior.metric, cho_solve(factor, data.targets, check_finite=False)
         intercept = pulls.sum(axis=0)
         slopes = (trend_basis(inputs, prior.n_waves) * prior.trend_variances).T @ pulls
     else:
         intercept, slopes, centres, pulls = _on_inducing_points(inputs, data, prior)
+    # Single precision is twice as fast, and will do unless the coefficients nearly cancel.
+    rounding = np.finfo(np.float32).eps * np.linalg.norm(pulls)
+    if len(centres) > _CENTRES_WORTH_ROUNDING and rounding < _ROUNDING_ALLOWED * data.targets.std():
+        centres = centres.astype(np.float32)
     matrix = (np.arange(data.variables.shape[1])[:, None] == prior.columns).astype(float)
     offset = np.zeros(len(prior.columns))
     return Term(
@@ -143,10 +157,10 @@ def held_out_values(
     Where the fit is exact, each is predicted from all the rows outside its own cluster, so that
     its error is that of a fit to the whole table.
     """
-    if len(train) + len(test) > _MOST_EXACT_ROWS:
+    if len(train) + len(test) > MOST_EXACT_ROWS:
         return fit_term(data.take(train), prior).predict(data.variables[test])
     data, last = data.take(np.concatenate([train, test])), slice(len(train), None)
-    factor = _factor(prior.covariance(_inputs(data, prior.columns, prior.order)[0], data.weights))
+    factor = prior.factor(_inputs(data, prior)[0], data.weights), True
     pulls = cho_solve(factor, data.targets, check_finite=False)[last]
     precision = cho_solve((factor[0][last, last], True), np.eye(len(test)), check_finite=False)
     errors = pulls / precision.diagonal()[:, None]
@@ -155,6 +169,16 @@ def held_out_values(
             own = np.flatnonzero(clusters[test] == label)
             errors[own] = np.linalg.solve(precision[np.ix_(own, own)], pulls[own])
     return data.targets[last] - errors
+
+
+def own_pulls(data: Regression, prior: Prior, copies: Array) -> Array:
+    """How far an exact fit would move at each row, if one of its copies were left out."""
+    factor = prior.factor(_inputs(data, prior)[0], data.weights)
+    noise = (prior.noise / data.weights)[:, None]
+    residuals = noise * cho_solve((factor, True), data.targets, check_finite=False)
+    root = np.tril(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+    unlevered = noise * np.vecdot(root.T, root.T)[:, None]
+    return residuals * (1 - unlevered) / (copies[:, None] - 1 + unlevered)
 
 
 def fit_straight_term(data: Regression) -> Term:
@@ -175,6 +199,11 @@ def fit_straight_term(data: Regression) -> Term:
     )
 
 
+def _learned(start: Prior, data: Regression, rotate: bool) -> Prior:
+    inputs = _inputs(data, start)[0]
+    return learn_prior(start, inputs, data.targets, data.weights, data.least_noise, rotate)
+
+
 def _screened(data: Regression) -> Array:
     """The columns whose ranks explain the most alone, through a curve with a few bends."""
     centred = data.targets - np.average(data.targets, axis=0, weights=data.weights)
@@ -186,18 +215,17 @@ def _screened(data: Regression) -> Array:
     return np.sort(np.argsort(-explained, kind="stable")[:_MOST_RANKED_COLUMNS])
 
 
-def _inputs(
-    data: Regression, columns: Array, order: float
-) -> tuple[Array, Array | None, Array | None]:
+def _inputs(data: Regression, prior: Prior) -> tuple[Array, Array | None, Array | None]:
     """The inputs of a kernel term, with its knots and ranks."""
-    inputs = data.variables[:, columns]
-    if order == _SMOOTH:
+    inputs = data.variables[:, prior.columns]
+    if prior.warp is None:
         return inputs, None, None
     knots = np.quantile(inputs, _QUANTILES, axis=0, method="inverted_cdf", weights=data.weights)
     places = np.column_stack(
         [(column[:, None] == own).argmax(axis=0) for column, own in zip(inputs.T, knots.T)]  # noqa: B905
     )
     ranks = RANK_RANGE * (np.take_along_axis(mid_ranks(inputs, data.weights), places, 0) - 0.5)
+    ranks = prior.warped(ranks)
     return _ranked(inputs, knots, ranks), knots, ranks
 
 
@@ -205,10 +233,6 @@ def _ranked(inputs: Array, knots: Array | None, ranks: Array | None) -> Array:
     if knots is None or ranks is None:
         return inputs
     return np.column_stack(list(map(np.interp, inputs.T, knots.T, ranks.T)))
-
-
-def _factor(covariance: Array) -> tuple[Array, bool]:
-    return cho_factor(covariance.T, lower=True, overwrite_a=True, check_finite=False)
 
 
 def _on_inducing_points(

@@ -16,8 +16,9 @@ from suffice.prediction.conformal import HeldOut
 from suffice.prediction.directions import FurtherDirections, further_directions, on_reduced
 from suffice.prediction.link import Link, blend_means, blend_odds
 from suffice.prediction.metric import Prior, mean_prior
-from suffice.prediction.smooth import Smoother, fit_smoother
-from suffice.prediction.smooth_classes import ClassSmoother, fit_class_smoother
+from suffice.prediction.repeats import Repeats
+from suffice.prediction.smooth import Smoother, choose_basis, fit_on_basis
+from suffice.prediction.smooth_classes import ClassPrior, ClassSmoother, choose_class_prior
 from suffice.prediction.smooth_resistant import fit_resistant_smoother
 from suffice.prediction.terms import (
     Regression,
@@ -27,14 +28,18 @@ from suffice.prediction.terms import (
     fit_term,
     held_out_values,
     kernel_orders,
+    own_pulls,
 )
-from suffice.selection.cross_validation import Split, simplest_near_best, splits
+from suffice.selection.cross_validation import Split, compare_losses, splits
 
 SMOOTHED = 4  # the leading scores that a smoother takes beside further directions
 _SCORES_FOR_TERMS = 3
 _ROWS_FOR_TERMS = 20
 # Folds stop once this many rows are held out: of a smoother alone, or of the costlier terms.
 _ENOUGH, ENOUGH_WITH_TERMS, _MOST_HELD_OUT = 3000, 400, 20_000
+# Up to this many weights for each row, a reduction's optimism is known well enough without refits.
+_SLIGHT = 0.1
+_CHANCE_GAIN = 6  # what fitting the shares gains by chance, in the mean losses of single rows
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ class Training:
         Given training rows, the scores of every row under a reduction of those alone.
     event : ndarray of bool or None
         For censored times.
+    repeats : Repeats or None
+        If new rows can be expected to repeat these.
     """
 
     columns: Array
@@ -71,6 +78,7 @@ class Training:
     refit: Callable[[Array], Array] | None
     event: Array | None = None
     n_adjusting: int = 0
+    repeats: Repeats | None = None
 
     def responses(self) -> list["Training"]:
         """The data for each response alone."""
@@ -83,6 +91,14 @@ class Training:
         """Whether the link has more parts than a smoother."""
         wide = self.components is not None or self.scores.shape[1] >= _SCORES_FOR_TERMS
         return wide and int(self.usual.sum()) >= _ROWS_FOR_TERMS
+
+    @property
+    def weights_per_row(self) -> float:
+        """The free weights of the linear reduction, over the rows or clusters that set them."""
+        assert self.components is not None
+        d, p = self.components.shape
+        n = self.weights.sum() if self.clusters is None else len(np.unique(self.clusters))
+        return float(d * (p - d) / n)
 
     @cached_property
     def targets(self) -> Array:
@@ -111,13 +127,27 @@ class Training:
         weights = self.weights / self.weights.mean()
         return Regression(variables, self.targets - self.level, weights)
 
+    @cached_property
+    def whole_smoother(self) -> Smoother | ClassSmoother:
+        """The smooth function of the scores."""
+        own = self._smoothed(self.scores, np.flatnonzero(self.usual))
+        return self._class_prior.fit(*own) if self.n_classes else fit_resistant_smoother(*own)
+
     def smoother(self, scores: Array, rows: Array) -> Smoother | ClassSmoother:
-        """The smooth function of the scores, fitted to these rows."""
-        width = None if self.components is None else SMOOTHED  # a given reduction is used whole
-        leading, y, weights = scores[rows, :width], self.y[rows], self.weights[rows]
+        """A smoother on the basis of the whole one, fitted to these rows."""
+        own = self._smoothed(scores, rows)
         if self.n_classes:
-            return fit_class_smoother(leading, y, self.n_classes, weights)
-        return fit_resistant_smoother(leading, y, weights)
+            return self._class_prior.fit(*own)
+        return fit_resistant_smoother(*own, self.whole_smoother.basis)
+
+    @cached_property
+    def _class_prior(self) -> ClassPrior:
+        scores, codes, weights = self._smoothed(self.scores, np.flatnonzero(self.usual))
+        return choose_class_prior(scores, codes, self.n_classes, weights)
+
+    def _smoothed(self, scores: Array, rows: Array) -> tuple[Array, Array, Array]:
+        width = None if self.components is None else SMOOTHED  # a given reduction is used whole
+        return scores[rows, :width], self.y[rows], self.weights[rows]
 
     def folds(self, n_folds: int, rng: np.random.Generator, enough: int) -> list[Split]:
         """Folds that each span y. A class of one or two rows is never held out."""
@@ -142,7 +172,7 @@ class Training:
         return design @ np.linalg.lstsq(design[train], self.scores[train])[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     """One fold: the value of each part on its held-out rows, (parts, rows, targets)."""
 
@@ -159,55 +189,112 @@ def train_link(
     """The link and its held-out predictions. Its terms still take the columns, or the scores."""
     enough = ENOUGH_WITH_TERMS if data.has_terms else _ENOUGH
     trials = [] if n_folds is None else _try_folds(data, data.folds(n_folds, rng, enough))
-    everyone = np.flatnonzero(data.usual)
-    link = Link(data.smoother(data.scores, everyone), 1.0, [], 0 * data.level, None)
+    link = Link(data.whole_smoother, 1.0, [], 0 * data.level, None)
     if not trials:
         return link, None
 
-    rows, values = _pooled(trials)
-    shares, intercept = _blend(data, rows, values)
+    shares, intercept = _blend(data, *_pooled(trials))
+    predictions = []
+    for trial in trials:
+        # On the few rows of a table that needs several folds, shares would flatter their own.
+        others = [other for other in trials if other is not trial]
+        own = _blend(data, *_pooled(others)) if len(others) > 1 else (shares, intercept)
+        predictions.append(np.tensordot(own[0], trial.values, 1) + own[1])
     held = HeldOut(
-        rows,
+        np.concatenate([trial.rows for trial in trials]),
         np.concatenate([trial.scores for trial in trials]),
-        np.tensordot(shares, values, 1) + intercept,
+        np.concatenate(predictions),
         np.concatenate([trial.leverages for trial in trials]),
     )
+    known = np.flatnonzero(~np.isnan(data.y))
+    priors = [mean_prior(own) for own in zip(*(trial.priors for trial in trials), strict=True)]
+    kernels = [(share, prior) for share, prior in zip(shares[2:], priors, strict=True) if share]
+    if data.repeats is not None and _can_leave_out(data, shares[0]):
+        held = replace(held, pulls=_pulls(data, known, data.repeats.copies[known], kernels))
     if not shares[1:].any():
         return link, held
     whole = data.regression(data.scores)
-    usual, known = whole.take(everyone), whole.take(np.flatnonzero(~np.isnan(data.y)))
-    priors = zip(*(trial.priors for trial in trials), strict=True)
-    terms = [_in_units(fit_straight_term(usual), shares[1], data)] if shares[1] else []
-    for share, own in zip(shares[2:], priors, strict=True):
-        if share:
-            terms.append(_in_units(fit_term(known, mean_prior(own)), share, data))
+    terms = [_in_units(fit_term(whole.take(known), prior), share, data) for share, prior in kernels]
+    if shares[1]:
+        straight = fit_straight_term(whole.take(np.flatnonzero(data.usual)))
+        terms.insert(0, _in_units(straight, shares[1], data))
     intercept = intercept + shares[1:].sum() * data.level
     return Link(link.smooth, float(shares[0]), terms, intercept, None), held
 
 
+def _can_leave_out(data: Training, smooth_share: float) -> bool:
+    """Whether the kernels alone set a row's error apart from that of a new repeat of it.
+
+    A copy has the row's own error. A near-copy does not, if the reduction has fitted its noise.
+    """
+    if data.clusters is None:
+        return True
+    return data.components is not None and (not smooth_share or data.weights_per_row <= _SLIGHT)
+
+
+def _pulls(
+    data: Training, known: Array, copies: Array, kernels: list[tuple[float, Prior]]
+) -> Array:
+    own, pulls = data.regression(data.scores).take(known), np.zeros(data.targets.shape)
+    for share, prior in kernels:
+        pulls[known] += share * own_pulls(own, prior, copies)
+    return pulls
+
+
 def with_support(link: Link, data: Training, reduced: Array) -> Link:
-    """The link with the smoother that sizes its confidence band."""
-    target = data.targets[data.usual, data.level.argmax()]
-    support = fit_smoother(reduced[data.usual, :SMOOTHED], target, data.weights[data.usual])
-    return replace(link, support=support)
+    """The link with the smoother that sizes its band: it bends in the leading variables alone."""
+    target, weights = data.targets[data.usual, data.level.argmax()], data.weights[data.usual]
+    leading, rest = np.hsplit(reduced[data.usual], [SMOOTHED])
+    basis = choose_basis(leading, target, weights)
+    basis = basis.straight_in(rest, weights) if rest.size else basis
+    return replace(link, support=fit_on_basis(basis, reduced[data.usual], target, weights))
 
 
 def _try_folds(data: Training, parts: list[Split]) -> list[Trial]:
-    """Every part's values on each fold. The reduction is refitted only if the smoother counts."""
-    earlier: list[Trial | None] = [None] * len(parts)
-    if parts and data.has_terms and data.components is not None:
-        # The terms do not use the reduction, so one that saw every row flatters only the smoother.
-        tried = [_try_fold(data, data.scores, *part) for part in track(parts, "Trying links")]
-        if not _blend(data, *_pooled(tried))[0][0]:
-            return tried
-        earlier = list(tried)
-    trials = []
-    for at in track(range(len(parts)), "Checking on held-out rows"):
-        try:
-            trials.append(_try_fold(data, data.fold_scores(parts[at][0]), *parts[at], earlier[at]))
-        except InputError:  # such as a column that varies only within this fold
-            continue
-    return trials
+    """Every part's values on each fold. The reduction is refitted only if honesty needs it."""
+    checks = track(list(enumerate(parts)), "Checking on held-out rows")
+    if not (parts and data.has_terms and data.components is not None):
+        return [trial for _, part in checks if (trial := _refitted(data, *part))]
+    # The terms do not use the reduction, so one that saw every row flatters only the smoother.
+    tried = [_try_fold(data, data.scores, *part) for part in track(parts, "Trying links")]
+    tried, is_slight = _without_optimism(data, data.components, tried)
+    trials: list[Trial | None] = list(tried)
+    for at, part in () if is_slight else checks:
+        if not _blend(data, *_pooled(list(filter(None, trials))))[0][0]:
+            break
+        trials[at] = _refitted(data, *part, tried[at])
+    return list(filter(None, trials))
+
+
+def _refitted(
+    data: Training, train: Array, test: Array, earlier: Trial | None = None
+) -> Trial | None:
+    try:
+        return _try_fold(data, data.fold_scores(train), train, test, earlier)
+    except InputError:  # such as a column that varies only within this fold
+        return None
+
+
+def _without_optimism(
+    data: Training, components: Array, trials: list[Trial]
+) -> tuple[list[Trial], bool]:
+    """The trials as if the reduction had not seen their rows, and whether that can be relied on.
+
+    Leaving a row out moves the fit there away from its y, by its error times the number of weights
+    over the information in all rows. Where that is not slight, it is understated here.
+    """
+    rows, values = _pooled(trials)
+    used, information = components.any(axis=0).mean(), 1.0
+    if data.n_classes:
+        purity = np.average(np.sum(np.exp(2 * values[0]), axis=1), weights=data.weights[rows])
+        information = max(1 - float(purity), _SLIGHT**2)
+    step = min(used * data.weights_per_row, _SLIGHT) / information
+    moved = []
+    for trial in trials:
+        smooth, *terms = trial.values
+        errors = data.targets[trial.rows] - (np.exp(smooth) if data.n_classes else smooth)
+        moved.append(replace(trial, values=np.array([smooth - step * errors, *terms])))
+    return moved, data.weights_per_row <= _SLIGHT * information
 
 
 def _try_fold(
@@ -237,7 +324,8 @@ def _pooled(trials: list[Trial]) -> tuple[Array, Array]:
 def _blend(data: Training, rows: Array, values: Array) -> tuple[Array, Array]:
     """The weight of each part, and the intercept.
 
-    It is the first within a standard error of the best: the smoother alone, the terms alone, all.
+    It is the first that chance could have put behind the best: the smoother alone, the terms
+    alone, or all.
     """
     blends = [(np.eye(len(values))[0], 0 * data.level)]
     rows, values = rows[data.usual[rows]], values[:, data.usual[rows]]
@@ -260,7 +348,10 @@ def _blend(data: Training, rows: Array, values: Array) -> tuple[Array, Array]:
         fitted = softmax(fitted, axis=2)
     losses = np.sum((fitted - data.targets[rows]) ** 2, axis=2)
     clusters = None if data.clusters is None else data.clusters[rows]
-    return blends[simplest_near_best(losses, 1, weights, clusters)]
+    means, errors = compare_losses(losses, weights, clusters)
+    # One wild miss, however large, is only a standard error, so that cannot be the whole test.
+    allowed = np.minimum(errors, _CHANCE_GAIN * means.min() / len(rows))
+    return blends[int(np.argmax(means - means.min() <= allowed))]
 
 
 def _in_units(term: Term, share: float, data: Training) -> Term:

@@ -50,10 +50,11 @@ def variable_importance(
     """
     encoder, frame = predictor.encoder_, as_frame(X)
     weights = np.ones(len(frame)) if sample_weight is None else sample_weight
-    encoded, reduced = encoder.matrix(frame), np.asarray(predictor.reduce(X))
-    n, p = encoded.shape
+    n, p = len(frame), len(encoder.names)
     if encoder.categories or n < 2 * p:
         raise Unsuited("Ranking variables needs a linear reduction, and two rows for each column.")
+    encoded = encoder.matrix(frame)
+    reduced = predictor.result_.reduce(encoded)
     centred = encoded - np.average(encoded, axis=0, weights=weights)
     rooted = centred * np.sqrt(weights)[:, None]
     lengths = np.linalg.norm(rooted, axis=0)

@@ -286,5 +286,5 @@ def _numbers(model: Any, level: float, frame: pd.DataFrame) -> pd.DataFrame:
 
 def _survival(model: SufficientSurvival, times: Array, frame: pd.DataFrame) -> pd.DataFrame:
     (X, given), names = _arguments(model, frame), [f"survival_{time:.12g}" for time in times]
-    results = pd.DataFrame(model.predict_survival_function(X, times=times, **given), columns=names)
-    return results.assign(risk=model.predict(X, **given))
+    risks, chances = model.predict_with_survival(X, times, **given)
+    return pd.DataFrame(chances, columns=names).assign(risk=risks)

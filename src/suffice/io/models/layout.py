@@ -117,6 +117,12 @@ PARTS = {
         "log_noise mean slopes limits strength unit standardised levels follows_centre piles",
         holds="the standardised errors of held-out rows",
     ),
+    "errors-by-nearness": Layout("prediction.conformal.ErrorsByNearness", "neighbourhood near far"),
+    "neighbourhood": Layout(
+        "prediction.repeats.Neighbourhood",
+        "mean matrix points radius",
+        holds="the training rows, to tell which new rows repeat them",
+    ),
     # What partial_fit continues from
     "sums": Layout(
         "data.streaming.Stream",

@@ -10,7 +10,7 @@ from suffice.core.declaration import estimator
 from suffice.core.errors import InputError
 from suffice.core.parameters import generator
 from suffice.core.progress import showing_progress
-from suffice.core.threads import single_threaded
+from suffice.core.threads import using_threads
 from suffice.core.typing import Array
 from suffice.data.design import read_weights
 from suffice.data.response import is_censored, read_response
@@ -79,7 +79,7 @@ class SufficientSurvival(Predictor):
 
     def predict(self, X: Any, *, adjust: Any = None) -> Array:
         """Each row's risk score, of shape (n,). The higher it is, the sooner the event."""
-        return self.result_.expected(self._reduce(X, adjust))
+        return self._expected(X, adjust)
 
     def predict_survival_function(
         self, X: Any, return_array: bool = False, *, times: Any = None, adjust: Any = None
@@ -101,14 +101,21 @@ class SufficientSurvival(Predictor):
         ndarray
             The values, (n, times); or else n step functions of time, each with ``x`` and ``y``.
         """
-        values = np.exp(-self._cumulative(X, times, adjust))
+        values = np.exp(-self._cumulative(self._reduce(X, adjust), times))
         return values if return_array or times is not None else self._steps(values, 1.0)
+
+    def predict_with_survival(
+        self, X: Any, times: Any, *, adjust: Any = None
+    ) -> tuple[Array, Array]:
+        """The risk scores and the chances of lasting past these times, reducing X once."""
+        inputs = self._reduce(X, adjust)
+        return self._hazard.risk(inputs), np.exp(-self._cumulative(inputs, times))
 
     def predict_cumulative_hazard_function(
         self, X: Any, return_array: bool = False, *, times: Any = None, adjust: Any = None
     ) -> Array:
         """Minus the log of ``predict_survival_function``, in the same forms."""
-        values = self._cumulative(X, times, adjust)
+        values = self._cumulative(self._reduce(X, adjust), times)
         return values if return_array or times is not None else self._steps(values, 0.0)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, adjust: Any = None) -> float:
@@ -142,10 +149,10 @@ class SufficientSurvival(Predictor):
     def _goes_further(self) -> bool:
         return False
 
-    def _cumulative(self, X: Any, times: Any, adjust: Any) -> Array:
+    def _cumulative(self, inputs: Array, times: Any) -> Array:
         own = self.unique_times_
         times = own if times is None else np.atleast_1d(check_times(times, own[-1]))
-        return self._hazard.cumulative(self._reduce(X, adjust), times)
+        return self._hazard.cumulative(inputs, times)
 
     def _steps(self, values: Array, start: float) -> Array:
         return np.array([StepFunction(self.unique_times_, row, start) for row in values])
@@ -166,7 +173,7 @@ class SufficientSurvival(Predictor):
     def _link(self, study: Study, frame: pd.DataFrame, reduction: Any, refit: bool) -> Training:
         assert study.schema is not None
         data = arrange(study, reduction, refit, further=False)[0]
-        with single_threaded():
+        with using_threads(self.n_jobs):
             hazard, trust, score = Cohort(data).fitted(self.n_folds, generator(self.random_state))
         self._result = SurvivalModel(
             study.schema,
@@ -180,7 +187,7 @@ class SufficientSurvival(Predictor):
         return data
 
     def _profile(self, data: Training) -> pd.DataFrame:
-        with single_threaded(), showing_progress(self.progress):
+        with using_threads(self.n_jobs), showing_progress(self.progress):
             return Cohort(data).profile(self.n_folds or N_FOLDS, generator(self.random_state))
 
     def __sklearn_tags__(self) -> Any:
