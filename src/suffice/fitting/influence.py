@@ -28,19 +28,27 @@ _ENOUGH_CLUSTERS, _MOST_CLUSTERED_ROWS = 1000, 100_000
 
 
 class Linearised(NamedTuple):
-    """A basis, (rank, d), and the influence of a row on it when the cuts are fixed."""
+    """A basis, (rank, d), and the influence of a row on it when the cuts are fixed.
+
+    ``gaps`` is that on the logarithm of the gap between each two eigenvalues, (d, rows, d).
+    """
 
     basis: Array
     influence: Influence
+    gaps: Influence | None = None
 
 
 def eigenvector_influence(values: Array, vectors: Array, moved: Array) -> Array:
     """The influence on the leading eigenvectors, from that on the matrix times each of them."""
-    gaps = values[: len(moved), None] - values
+    return moved @ (vectors / _gaps(values)[: len(moved), None, :] @ vectors.T)
+
+
+def _gaps(values: Array) -> Array:
+    gaps = values[:, None] - values
     # A tie leaves a direction undetermined, which shows as a huge variance.
     gaps[np.abs(gaps) < 1e-12 * abs(values[0])] = 1e-12 * abs(values[0])
     np.fill_diagonal(gaps, np.inf)
-    return moved @ (vectors / gaps[:, None, :] @ vectors.T)
+    return gaps
 
 
 def stretch(Z: Array, vectors: Array) -> Array:
@@ -59,7 +67,11 @@ def linearise(
         turned -= stretch(Z, basis / 2)
         return turned
 
-    return Linearised(basis, influence)
+    def gaps(Z: Array, codes: Array) -> Array:
+        own = np.vecdot(moved(Z, codes, basis), basis.T[:, None])
+        return (own[:, :, None] - own.T) / _gaps(spectrum[0][:dimension])[:, None]
+
+    return Linearised(basis, influence, gaps if dimension > 1 else None)
 
 
 def slice_means(problem: Problem, Z: Array, codes: Array, vectors: Array) -> Array:

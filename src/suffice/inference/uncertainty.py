@@ -43,6 +43,8 @@ class Uncertainty:
     repeats: Array
     freedom: Array | float = np.inf
     n_units: float = np.inf
+    # The relative errors of the gaps between eigenvalues, (d, first pieces, d), if they are known.
+    gaps: Array | None = None
     # Whether the classes are so far apart that a penalty, and not the data, settles the weights.
     separated: bool = False
 
@@ -195,13 +197,14 @@ def _asymptotic(estimation: Estimation) -> Uncertainty:
     assert method.influence is not None
     rows, units = sampled_units(problem)
     linearised = method.influence(problem, fit, rows)
-    influence = with_estimated_cuts(
-        linearised.influence, problem, rows, method.slicing.cuts is not None
+    of_rows = partial(
+        with_estimated_cuts, problem=problem, rows=rows, fixed=method.slicing.cuts is not None
     )
-    unit, errors = unit_influence(linearised.basis, influence, rows.Z)
+    unit, errors = unit_influence(linearised.basis, of_rows(linearised.influence), rows.Z)
     signs = np.sign(np.vecdot(unit.T, _whitened(fit.components, problem)))
     errors = units.pieces(errors) * signs[:, None, None]
-    plain = Uncertainty("asymptotic", problem, fit.components, errors, units.sizes)
+    gaps = None if linearised.gaps is None else units.pieces(of_rows(linearised.gaps))
+    plain = Uncertainty("asymptotic", problem, fit.components, errors, units.sizes, gaps=gaps)
     return _corrected(plain, rows.Z, units)
 
 
