@@ -34,7 +34,8 @@ def association(controls: Controls, features: Array, errors: Array) -> Associati
     lengths = np.vecdot(tested, tested)
     leverage = controls.leverage + lengths
     noise = np.sum(errors**2) / (units.scales @ (units.repeats - leverage))
-    pooled = explained / max(noise * (units.scales @ lengths), 1e-30)
+    factor, pooled_freedom = _by_stratum(controls, tested, errors, spare)
+    pooled = max(factor * noise * (units.scales @ lengths), 1e-30)
 
     pieces = units.sums((tested[:, :, None] * errors[:, None]).reshape(len(errors), -1))
     hidden = (leverage if units.clusters is None else _hidden(controls, tested)) / units.sizes
@@ -42,16 +43,51 @@ def association(controls: Controls, features: Array, errors: Array) -> Associati
     seen = np.maximum(1 - hidden, 1e-4)
     pieces = pieces * (np.sqrt(seen.mean() / units.sizes) / seen)[:, None]
     squares = np.vecdot(pieces, pieces)
-    robust = explained / max(squares.sum(), 1e-30)
     # Products of different units estimate the squares of the covariance without bias.
     own = np.sum(squares**2 / units.sizes)
     gram = pieces.T @ pieces if size < len(pieces) else pieces @ pieces.T
     df = float(np.clip((squares.sum() ** 2 - own) / max(np.sum(gram**2) - own, 1e-300), 1, size))
     freedom = min(df * float(units.freedom(units.scales * lengths)), size * spare)
-    p_values = fdtrc(df, freedom, robust), fdtrc(size, spare * errors.shape[1], pooled)
-    if p_values[0] > p_values[1]:
-        return Association(robust * df, df, float(p_values[0]))
-    return Association(pooled * size, size, float(p_values[1]))
+
+    robust, pooled_freedom = max(squares.sum(), 1e-30), pooled_freedom * errors.shape[1]
+    if units.clusters is not None and not units.serial:
+        # The pooled variance is then exact for random intercepts. A sandwich over clusters is
+        # noisy, and counts as far as it exceeds that by more than its noise (James and Stein 1961).
+        trust = max(1 - 2 / (freedom * max(robust / pooled - 1, 1e-9) ** 2), 0)
+        robust = pooled + trust * (robust - pooled)
+        freedom = 1 / (trust / freedom + (1 - trust) / pooled_freedom)
+    return max(
+        _f_test(explained / pooled, size, pooled_freedom),
+        _f_test(explained / robust, df, freedom),
+        key=lambda test: test.p_value,
+    )
+
+
+def _f_test(ratio: float, df: float, freedom: float) -> Association:
+    return Association(ratio * df, df, float(fdtrc(df, freedom, ratio)))
+
+
+def _by_stratum(
+    controls: Controls, tested: Array, errors: Array, spare: float
+) -> tuple[float, float]:
+    """A factor for the pooled variance, and its degrees of freedom, as in a split-plot design.
+
+    Features meet the errors between clusters and those within them, each for their own share.
+    """
+    units = controls.units
+    if units.clusters is None:
+        return 1.0, spare
+    level = np.sqrt(units.weights / units.sums(units.weights)[units.clusters])
+
+    def shares(columns: Array) -> Array:
+        between = np.sum(units.sums(level[:, None] * columns) ** 2) / max(np.sum(columns**2), 1e-300)
+        return np.array([between, 1 - between])
+
+    met = shares(tested)
+    between = units.count - controls.cluster_leverage(level).sum() - met[0] * tested.shape[1]
+    freedoms = np.maximum([between, spare - between], 1)
+    parts = np.maximum(met * shares(errors) * spare / freedoms, 1e-30)
+    return float(parts.sum()), float(parts.sum() ** 2 / np.sum(parts**2 / freedoms))
 
 
 def _hidden(controls: Controls, tested: Array) -> Array:

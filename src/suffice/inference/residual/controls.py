@@ -20,7 +20,7 @@ _KNOTS = np.arange(1, 16) / 16 + 1e-9 * np.arange(-7, 8)
 _DEGREE = 4
 _REFUSALS = 3
 _BLOCK = 64  # columns whitened at a time
-# The share of the rows that useless controls may use up, and their greatest number.
+# The share of the units that useless controls may use up, and their greatest number.
 _SPARED, _MOST_USELESS = 0.005, 6
 
 
@@ -148,14 +148,14 @@ class Controls:
         """Add candidates for as long as one explains more of some group of targets than chance.
 
         The bar is what the best of as many useless candidates would reach (Foster and George 1994).
-        A ``generous`` one admits a few more, which costs little where there are rows to spare.
+        A ``generous`` one admits a few more, which costs little where there are units to spare.
         """
         bases = [orthonormal(self.residual(group), group) for group in groups]
         widths = np.array([basis.shape[1] for basis in bases if basis.size])
         if not len(widths):
             return
         rows = self.units.repeats.sum()
-        useless = np.clip(_SPARED * len(self._basis), 1, _MOST_USELESS) if generous else 1
+        useless = np.clip(_SPARED * len(self.units.sizes), 1, _MOST_USELESS) if generous else 1
         members = np.repeat(np.eye(len(widths)), widths, axis=0)
         targets, bars = np.hstack(bases), chdtri(widths, min(useless * self._chance, 0.05))
         products = self._values @ targets
