@@ -31,12 +31,30 @@ def test_repeated_measures_and_series_are_runs(seed):
         assert found(X, y, clusters=False) is None
 
 
+def test_a_dozen_subjects_are_found_and_mostly_kept_whole():
+    studies = [read_study(*visits(np.random.default_rng(seed), 12)) for seed in range(40)]
+    runs = [study.clusters for study in studies if study.assumed]
+    assert len(runs) >= 30
+    starts = np.concatenate([np.flatnonzero(np.diff(own)) + 1 for own in runs])
+    assert np.mean(starts % 10 == 0) > 0.6
+
+
+@pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
+@pytest.mark.parametrize(
+    "estimator", [suffice.DirectionalRegression(), suffice.PrincipalHessianDirections()]
+)
+def test_second_moments_of_a_series_show_no_direction(estimator):
+    noise = lfilter([1], [1, -0.9], np.random.default_rng(0).standard_normal((12, 400, 9)), axis=1)
+    assert sum(estimator.fit(table[:, 1:], table[:, 0]).dimension_ > 0 for table in noise) <= 1
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_sorted_file_is_independent(seed):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((400, 5)) @ (np.eye(5) + 0.3)
     y = X[:, 0] + X[:, 1] ** 2 + 0.3 * rng.standard_normal(400)
-    for keys in ([np.arange(400)], [y], [X[:, 1]], [X[:, 1], X[:, 0].round()], [y > 1]):
+    hidden = X[:, 2].round()
+    for keys in ([np.arange(400)], [y], [X[:, 1]], [X[:, 1], X[:, 0].round()], [y > 1], [hidden]):
         order = np.lexsort(keys)
         assert found(X[order], y[order]) is None
         assert found(X[order], np.where(y > 1, "high", "low")[order]) is None

@@ -47,7 +47,7 @@ def test_influence_on_the_components_is_their_derivative(estimator, skewed):
     estimator = clone(estimator).set_params(cuts=cuts)
     estimation = Estimation.of(estimator, X, y)
     rows = importance_sample(estimation.problem)[0]
-    basis, influence = estimation.method.influence(estimation.problem, estimation.fit, rows)
+    basis, influence, _ = estimation.method.influence(estimation.problem, estimation.fit, rows)
     unit, moves = unit_influence(basis, influence(rows.Z, rows.response.codes), rows.Z)
     to_raw = estimation.problem.whitening.matrix
     signs = np.sign(np.vecdot((to_raw @ unit).T, estimation.fit.components))[:, None]

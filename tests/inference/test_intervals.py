@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import suffice
+from benchmarks.studies import calibration
 from suffice import PrincipalSVM, confidence_intervals
 from suffice import SlicedInverseRegression as SIR
 from suffice.datasets import make_model
@@ -30,6 +31,12 @@ def test_intervals_cover_the_true_direction(design):
         near.append(error <= table.attrs["subspace_distance"])
     assert 0.93 <= np.mean(inside) <= 0.97
     assert 0.91 <= np.mean(near) <= 0.99
+
+
+def test_intervals_cover_where_two_components_can_turn_into_each_other():
+    truth = calibration.population(SIR(2), "normal", "III", 300_000)
+    active = calibration.average(120, 1, calibration.covers, SIR(2), truth, "normal", "III", 500)[0]
+    assert 0.92 <= active <= 0.98
 
 
 @pytest.mark.parametrize("estimator", [SIR(1), suffice.PrincipalSVM(1), suffice.AutoReduction(1)])

@@ -1,6 +1,7 @@
 """Finding runs of dependent rows, as in repeated measures or a time series."""
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from suffice.core.typing import Array
 from suffice.data.rows import Rows
@@ -9,6 +10,8 @@ from suffice.data.sampling import FEWEST_CLUSTERS, evenly, mid_ranks
 # Runs are judged on this many rows and columns at most.
 _ROWS, _COLUMNS = 4000, 200
 _FAINT = 0.05  # an autocorrelation that no longer matters
+# In standard errors. Once the predictors are plainly dependent, the noise is likely to be so too.
+_PLAIN, _LIKELY = 3.5, 2.0
 
 
 def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Array) -> Array | None:
@@ -20,31 +23,40 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
     m = len(head)
     if m < 3 * FEWEST_CLUSTERS:
         return None
-    significant = 3.5 / np.sqrt(m)
-    if not rows.in_memory and not _has_runs(_targets(y[head], ordered)[2], significant):
+    if not rows.in_memory and not _has_runs(_targets(y[head], ordered)[2], _LIKELY):
         return None  # which spares a pass
     X = rows.take(head)[:, evenly(rows.shape[1], _COLUMNS)]
-    if not _has_runs(X, significant):
+    if not _has_runs(X, _PLAIN):
         return None
     kinds, slices, targets = _targets(y[head], ordered)
 
     # What a sorted file or a planned design explains is no sign of dependence.
     X = _standard(mid_ranks(X))
     planned = _is_planned(X)
-    knots = np.linspace(0, m, 8)
+    knots = np.linspace(0, m, round(m**0.25))  # more would take a few clusters for a trend
     trend = np.maximum(1 - np.abs(np.arange(m)[:, None] - knots) / knots[1], 0)
     keys = [X[:, planned] ** power for power in (1, 2, 3)]
     sorted_by_y = bool(np.count_nonzero(np.diff(kinds)) <= 2 * kinds.max())
-    free = _residual(X[:, ~planned], np.hstack([trend, *keys, *[slices] * sorted_by_y]))
+    known = np.hstack([np.ones((m, 1)), *keys, *[slices] * sorted_by_y])
+    free = _residual(_less_monotone(_residual(X[:, ~planned], known)), np.hstack([trend, known]))
     free = _standard(free[:, free.var(axis=0) > _FAINT])
-    explaining = [_standard(given[head]), *([X, *keys] if 4 * X.shape[1] < m else [])]
+    if not free.size:
+        return None
+    narrow = 4 * X.shape[1] < m
+    explaining = [_standard(given[head]), *[X, *keys] * narrow]
     noise = _standard(_residual(targets, np.hstack(explaining)))
     lags = m // FEWEST_CLUSTERS
     own, shared = _autocorrelations(free, lags), _autocorrelations(noise, lags).mean(axis=1)
-    products = own * shared[:, None] * np.minimum.accumulate(own > _FAINT)
+    shared += narrow * own.sum(axis=1) / m  # what the regression took (Durbin and Watson 1950)
+    # The columns' mean is one more candidate, as sure as the number of them that are unrelated.
+    worth = np.append(np.ones(own.shape[1]), free.size**2 / np.sum((free.T @ free) ** 2))
+    own = np.column_stack([own, own.mean(axis=1)])
+    own *= np.minimum.accumulate(own > _FAINT)
+    products = own * shared[:, None]
     # In a file sorted by y the noise looks dependent whatever it is, so X must show more.
     dependent = 1 + 2 * products.sum(axis=0) > (2 if sorted_by_y else 1.2)
-    dependent &= np.minimum(own[0], shared[0]) > significant
+    dependent &= own[0] * np.sqrt(m * worth) > _PLAIN
+    dependent &= products.sum(axis=0) > _LIKELY * np.sqrt(np.sum(own**2, axis=0) / m)
     if not dependent.any():
         return None
 
@@ -52,7 +64,19 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
     profile = np.maximum(products[:, dependent].mean(axis=1), 0)
     reach = np.arange(1, lags + 1) @ profile / (0.5 + profile.sum())
     n = len(positions)
-    return np.arange(n) * int(np.clip(n / (40 * reach), FEWEST_CLUSTERS + 2, n / 3)) // n
+    count = int(np.clip(n / (40 * reach), FEWEST_CLUSTERS + 2, n / 3))
+    starts = np.arange(1, count) * n // count
+    if n == m:
+        starts = _at_jumps(starts, free, min(n // (3 * count), np.count_nonzero(profile)))
+    return np.searchsorted(starts, np.arange(n), "right")
+
+
+def _at_jumps(starts: Array, X: Array, slack: int) -> Array:
+    """Move each start by up to ``slack`` rows, to where X changes most, as between two subjects."""
+    near, sums = starts[:, None] + np.arange(-slack, slack + 1), np.cumsum(X, axis=0)
+    before, at, after = (sums[near - 1 + step] for step in (-slack, 0, slack))
+    jumps = np.sum((before - 2 * at + after) ** 2, axis=2)
+    return starts - slack + jumps.round(9).argmax(axis=1)
 
 
 def _targets(y: Array, ordered: bool) -> tuple[Array, Array, Array]:
@@ -63,11 +87,12 @@ def _targets(y: Array, ordered: bool) -> tuple[Array, Array, Array]:
     return kinds, slices, _standard(ranks[:, None] if ordered else slices)
 
 
-def _has_runs(columns: Array, threshold: float) -> bool:
-    """Whether any column's first autocorrelation is above the threshold."""
+def _has_runs(columns: Array, bar: float) -> bool:
+    """Whether a column's first autocorrelation, or their mean, is ``bar`` standard errors up."""
     centred = columns - np.ones(len(columns)) @ columns / len(columns)
     lagged = np.einsum("ij,ij->j", centred[1:], centred[:-1])
-    return bool((lagged > threshold * np.einsum("ij,ij->j", centred, centred)).any())
+    first = lagged / np.maximum(np.einsum("ij,ij->j", centred, centred), 1e-300)
+    return bool(max(first.max(), first.sum() / np.sqrt(len(first))) * np.sqrt(len(columns)) > bar)
 
 
 def _is_planned(X: Array) -> Array:
@@ -80,6 +105,13 @@ def _is_planned(X: Array) -> Array:
         period = cells.find(cells[: len(X) // 2 * X.itemsize], 1)
         planned[at] = period > 0 and cells[period:] == cells[:-period]
     return planned
+
+
+def _less_monotone(columns: Array) -> Array:
+    """Each column less its rise or fall along the rows, which sorting by a hidden key gives."""
+    rises = (np.arange(len(columns)) @ columns > 0).tolist()
+    fits = [isotonic_regression(c, increasing=up).x for c, up in zip(columns.T, rises, strict=True)]
+    return columns - np.reshape(fits, columns.shape[::-1]).T
 
 
 def _standard(columns: Array) -> Array:

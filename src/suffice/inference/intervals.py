@@ -122,11 +122,14 @@ def cautions(uncertainty: Uncertainty, estimation: Estimation) -> list[Note]:
             "The classes are almost separated, so many weights would fit as well and the "
             "intervals describe only this penalised fit."
         )
-        found.append(Note("separated", finding, "SlicedInverseRegression has no penalty."))
+        found.append(Note("separated", finding, "variable_tests still shows which are needed."))
     if len(lost := np.flatnonzero(_too_uncertain(uncertainty, estimation))):
         which = " and ".join(map(str, lost + 1))
-        finding = f"No intervals are given for component {which}, which may be mostly noise."
-        found.append(Note("noisy-component", finding, "Check the dimension with select_dimension."))
+        finding = (
+            f"No intervals are given for component {which}: its weights are too uncertain, or it "
+            "is mostly noise."
+        )
+        found.append(Note("noisy-component", finding, "dimension_profile shows what it adds."))
     elif len(mixed := np.flatnonzero(uncertainty.rotation_variance.sum(axis=1) > _MIXED)):
         finding = (
             f"Component {mixed[0] + 1} is about as strong as another, so the two can mix and "

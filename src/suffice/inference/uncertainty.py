@@ -163,6 +163,9 @@ def _corrected(plain: Uncertainty, Z: Array, units: Units) -> Uncertainty:
     """
     d, _, rank = plain.errors.shape
     shares, directions = np.linalg.eigh(_hidden(Z, units))
+    if units.clusters is not None:
+        # Errors that a cluster shares are hidden twice over, as the jackknife allows (Hansen 2022).
+        shares = np.maximum(2 * shares - 1 / units.count, shares)
     shares = np.clip(shares, 0, 1)
     seen = plain.errors @ (directions * np.sqrt(1 + shares) @ directions.T)
     outside = shares[:, None] * (directions.T - directions.T @ plain.basis @ plain.basis.T)

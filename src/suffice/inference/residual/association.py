@@ -80,7 +80,9 @@ def _by_stratum(
     level = np.sqrt(units.weights / units.sums(units.weights)[units.clusters])
 
     def shares(columns: Array) -> Array:
-        between = np.sum(units.sums(level[:, None] * columns) ** 2) / max(np.sum(columns**2), 1e-300)
+        between = np.sum(units.sums(level[:, None] * columns) ** 2) / max(
+            np.sum(columns**2), 1e-300
+        )
         return np.array([between, 1 - between])
 
     met = shares(tested)

@@ -77,7 +77,7 @@ class SVMAsymptotics:
     def directions_covariance(self) -> Array:
         """The covariance of ``components_``, as (d, p, d, p). Their eigenvalues must differ."""
         fitted, to_raw = self.estimator, self._machines.to_raw
-        basis, influence = self._machines.directions(fitted.n_components_, fitted.scale == "raw")
+        basis, influence, _ = self._machines.directions(fitted.n_components_, fitted.scale == "raw")
         unit, pieces = unit_influence(basis, self._on(self._rows, influence), self._rows.Z)
         signs = np.sign(np.vecdot(unit.T, fitted.components_ @ self._machines.from_raw.T))
         return _joint(self._units.pieces(pieces) @ to_raw.T * signs[:, None, None])
