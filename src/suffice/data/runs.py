@@ -9,6 +9,7 @@ from suffice.data.sampling import FEWEST_CLUSTERS, evenly, mid_ranks
 
 # Runs are judged on this many rows and columns at most.
 _ROWS, _COLUMNS = 4000, 200
+_FEWEST_RUNS = 12  # with fewer, a test at the 1% level needs nearly all of them to agree
 _FAINT = 0.05  # an autocorrelation that no longer matters
 # In standard errors. Once the predictors are plainly dependent, the noise is likely to be so too.
 _PLAIN, _LIKELY = 3.5, 2.0
@@ -64,7 +65,7 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
     profile = np.maximum(products[:, dependent].mean(axis=1), 0)
     reach = np.arange(1, lags + 1) @ profile / (0.5 + profile.sum())
     n = len(positions)
-    count = int(np.clip(n / (40 * reach), FEWEST_CLUSTERS + 2, n / 3))
+    count = int(np.clip(n / (40 * reach), _FEWEST_RUNS, n / 3))
     starts = np.arange(1, count) * n // count
     if n == m:
         starts = _at_jumps(starts, free, min(n // (3 * count), np.count_nonzero(profile)))

@@ -246,7 +246,7 @@ def _jackknife_test(whole: Array, rests: list[tuple[float, Array]], n: float) ->
     """The sign-flip test on pseudo-values, from the share and the factor left without each fold.
 
     They are moved to add up to the factor. With few clusters the jackknife's correction of bias is
-    itself noise that every fold shares, while its spread errs on the safe side (Efron and Stein 1981).
+    noise that all folds share, while its spread errs on the safe side (Efron and Stein 1981).
     """
     parts = np.array([whole - share * factor for share, factor in rests])
     parts += np.multiply.outer([1 - share for share, _ in rests], whole - parts.sum(axis=0))
