@@ -68,7 +68,7 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
     count = int(np.clip(n / (40 * reach), _FEWEST_RUNS, n / 3))
     starts = np.arange(1, count) * n // count
     if n == m:
-        starts = _at_jumps(starts, free, min(n // (3 * count), np.count_nonzero(profile)))
+        starts = _at_jumps(starts, free, min(n // (3 * count), int(np.sum(profile > 0))))
     return np.searchsorted(starts, np.arange(n), "right")
 
 

@@ -245,11 +245,11 @@ class Spectral:
 def _jackknife_test(whole: Array, rests: list[tuple[float, Array]], n: float) -> DimensionTest:
     """The sign-flip test on pseudo-values, from the share and the factor left without each fold.
 
-    They are moved to add up to the factor. With few clusters the jackknife's correction of bias is
-    noise that all folds share, while its spread errs on the safe side (Efron and Stein 1981).
+    With few clusters their spread overstates the factor's (Efron and Stein 1981), and understates
+    that of their own sum, whose correction of bias is noise too. So the sum is moved midway.
     """
     parts = np.array([whole - share * factor for share, factor in rests])
-    parts += np.multiply.outer([1 - share for share, _ in rests], whole - parts.sum(axis=0))
+    parts += np.multiply.outer([1 - share for share, _ in rests], whole - parts.sum(axis=0)) / 2
     return partial(sign_flip_test, whole, leading_eigen(whole @ whole.T)[1], n=n, parts=parts)
 
 
