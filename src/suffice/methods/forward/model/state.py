@@ -149,16 +149,12 @@ class Model:
         )
 
     def basis_in(self, prior: DirectionPrior) -> Array:
-        """The directions in another prior's coordinates, after one step towards the data."""
+        """The nearest directions in another prior's coordinates."""
         if not self.dimension:
             return np.empty((prior.rank, 0))
         if prior is self.prior:
             return self.basis
-        ridge = prior.rank * np.eye(self.dimension)
-        step = np.linalg.solve(self.information + ridge, self.pull)
-        return orthonormal(
-            prior.gather(self.indices() * (self.weights / self.weights.sum()) + step)
-        )
+        return orthonormal(prior.gather(self.indices() * (self.weights / self.weights.sum())))
 
     def predicted(self, inputs: Array) -> tuple[Array, ...]:
         """Each parameter at other inputs. A scale stays within the range that was fitted."""
