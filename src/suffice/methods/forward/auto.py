@@ -40,7 +40,8 @@ class AutoReduction(ForwardReduction):
     reason_ : str
         Which model won.
     trials_ : DataFrame
-        What was tried: method, dimension, model, prior, start, and log evidence.
+        What was tried: method, dimension, model, prior, start, and the log evidence on so many
+        rows. A large table is searched on a sample first.
     estimator_ : GaussianProcessReduction
         The same fit, under the model's own name.
     likelihood_, prior_, log_evidence_, outliers_, n_rows_used_, selected_, support_, stability_

@@ -140,7 +140,8 @@ class GaussianProcessReduction(ForwardReduction):
     log_evidence_ : float
         The winner's log Bayes factor against independence.
     trials_ : DataFrame
-        The best start for each dimension, likelihood and prior, with its log evidence.
+        The best start for each dimension, likelihood and prior, with its log evidence on so many
+        rows. A large table is searched on a sample first.
     outliers_ : ndarray of int
         Rows left out because they lie far from the rest of X and the fitted link misses them.
     n_rows_used_ : int

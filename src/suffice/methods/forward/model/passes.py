@@ -65,9 +65,10 @@ class _Frozen:
     floor: float
     farthest: float
     ranges: list[tuple[float, float]]
+    seeks_bend: bool
 
 
-def finish(training: Training, model: Model, floor: float) -> Finished:
+def finish(training: Training, model: Model, floor: float, may_grow: bool) -> Finished:
     """Newton's method on every row. Far rows less likely than ``floor`` are left out."""
     study, held = training.held.study, training.held
     data = next(each.data for each in held.outcome.likelihoods if each.key == model.likelihood.key)
@@ -91,6 +92,7 @@ def finish(training: Training, model: Model, floor: float) -> Finished:
             floor,
             model.farthest,
             [(each.min(), each.max()) for each in model.values],
+            may_grow and len(mean) <= _BENT_COLUMNS,
         )
         sums = Sums(
             *study.rows.reduce(
@@ -114,7 +116,8 @@ def finish(training: Training, model: Model, floor: float) -> Finished:
         # What is left after this step is a small share of its gain.
         if gain < model.basis.size:
             break
-    further = _further(training, model, sums._replace(square=sums.square * effect))
+    sums = sums._replace(square=sums.square * effect)
+    further = _further(training, model, sums) if may_grow else None
     return Finished(model, np.concatenate(sums.left_out), further)
 
 
@@ -143,7 +146,7 @@ def _sums(
     if len(terms[0].score) > 1 or likelihood.parameters[0] == LOG_ODDS:
         residuals = terms[0].score[0]
     weighted = residuals * weights
-    narrow = centred[:, : block.shape[1] * (block.shape[1] <= _BENT_COLUMNS)]
+    narrow = centred[:, : block.shape[1] * model.seeks_bend]
     bend = (narrow.T * weighted) @ narrow
     square = float(weighted @ residuals)
     return Sums(

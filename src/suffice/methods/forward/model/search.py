@@ -43,6 +43,7 @@ class Search:
         self.models: dict[int, list[Model]] = defaultdict(list, {0: best_first(self.nulls)})
         self._explored: set[int] = set()
         self._last_pruned: Model | None = None
+        self._screens: dict[Model, DirectionPrior] = {}
 
     def evidence(self, model: Model) -> float:
         """The log Bayes factor against independence."""
@@ -144,6 +145,13 @@ class Search:
     def _race(self, dimension: int, models: Iterable[Model], bar: float = -np.inf) -> None:
         self.models[dimension] = race(models, self.models[dimension], bar)
 
+    def _challenge(self, dimension: int, models: Iterable[Model], bar: float = -np.inf) -> None:
+        """Race, and give a new leader's optimum to the other priors, which may suit it better."""
+        before = self.models[dimension][:1]
+        self._race(dimension, models, bar)
+        if self.models[dimension][:1] != before:
+            self._race(dimension, self._other_priors(dimension), bar)
+
     def _parent(self, dimension: int) -> Model:
         return self.models[dimension - 1][0] if dimension > 1 else self.nulls[0]
 
@@ -167,12 +175,14 @@ class Search:
 
     def _screened(self, parent: Model) -> DirectionPrior:
         """A sparse prior on the variables that a model leans on, and those that it may lack."""
-        variables = screened(self.sample.X, np.vstack(list(starts.residuals(parent).values())))
-        if parent.prior.name == "sparse":
-            variables = np.union1d(variables, parent.prior.variables)
-        elif parent.dimension:
-            variables = np.union1d(variables, Regression(parent).chosen())
-        return self.sample.subset(variables)
+        if parent not in self._screens:
+            variables = screened(self.sample.X, np.vstack(list(starts.residuals(parent).values())))
+            if parent.prior.name == "sparse":
+                variables = np.union1d(variables, parent.prior.variables)
+            elif parent.dimension:
+                variables = np.union1d(variables, Regression(parent).chosen())
+            self._screens[parent] = self.sample.subset(variables)
+        return self._screens[parent]
 
     def _grown(self, parent: Model, prior: DirectionPrior, least: float = 0.0) -> list[Model]:
         if prior.rank <= parent.dimension:
@@ -196,20 +206,19 @@ class Search:
         models, likelihoods = self._wave(parent), sample.likelihoods[:_FRESH_LIKELIHOODS]
         if self.evidence(parent) > _SETTLED:
             likelihoods = [parent.likelihood]
+        # A third direction that could clear the bar would show in the residuals.
+        fresh = dimension <= _FRESH_DIMENSIONS - (bar > -np.inf)
         for prior in priors:
             tried = dimension == 1 or prior.name == parent.prior.name
             models += self._grown(parent, prior)[_QUICK_STARTS * tried :]
             few = prior is sample.dense or prior.rank <= starts.LOCAL_COORDINATES
-            if few and dimension <= min(_FRESH_DIMENSIONS, prior.rank):
+            if fresh and few and dimension <= prior.rank:
                 models += [
                     Model.flat(likelihood, prior, orthonormal(basis), name)
                     for name, basis in starts.fresh_bases(sample, prior, dimension).items()
                     for likelihood in likelihoods
                 ]
-        before = self.models[dimension][:1]
-        self._race(dimension, models, bar)
-        if self.models[dimension] and not any(each is self.models[dimension][0] for each in before):
-            self._race(dimension, self._other_priors(dimension), bar)
+        self._challenge(dimension, models, bar)
 
     def _wave(self, parent: Model) -> list[Model]:
         """A start with a short length scale, if what is left to explain oscillates."""
@@ -256,7 +265,8 @@ class Search:
             for each in self.models[dimension]
             if isinstance(each.likelihood, Student)
         ]
-        self._race(dimension, [*skewed[:1], *self._other_priors(dimension, self.sample.smooth)])
+        rivals = [*skewed[:1], *self._other_priors(dimension, self.sample.smooth)]
+        self._challenge(dimension, rivals)
 
     def _prune(self, dimension: int, bar: float = -np.inf) -> None:
         """Drop the weakest direction, in case the larger model merely found a better optimum."""

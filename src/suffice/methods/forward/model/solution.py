@@ -60,7 +60,8 @@ def solve(training: Training, given: int | None) -> Solution:
     left_out = np.sort(np.delete(held.positions, training.used))
     basis = search.averaged(model) if search is pilot else model.basis
     directions = model.prior.directions(basis)
-    solution = Solution(training, model, directions, dimension, evidence, _trials(pilot), left_out)
+    trials = _trials(search, pilot)
+    solution = Solution(training, model, directions, dimension, evidence, trials, left_out)
     if held.study.clusters is not None:
         solution = _within_clusters(solution, given)
     if len(held.positions) < len(held.study.y):
@@ -113,11 +114,11 @@ def _on_every_row(solution: Solution, null: Model, given: int | None) -> Solutio
     training, dimension = solution.training, solution.dimension
     start = solution.model if dimension else null
     used = training if dimension else training.on(np.flatnonzero(~training.held.alone))
-    finished = finish(used, start, _floor(start))
+    finished = finish(used, start, _floor(start), not given and dimension < MOST_DIRECTIONS)
     solution = replace(solution, left_out=np.sort(finished.left_out))
     if dimension:
         solution = replace(solution, model=finished.model, directions=finished.model.directions)
-    if finished.further is None or given or dimension == MOST_DIRECTIONS:
+    if finished.further is None:
         return solution
     direction, gain = finished.further
     return replace(
@@ -207,14 +208,14 @@ def _readmitted(training: Training, model: Model, search: Search) -> tuple[Train
     return training, model
 
 
-def _trials(search: Search) -> pd.DataFrame:
-    """The best start for each dimension, likelihood and prior, by its evidence on the pilot."""
-    best: dict[object, Model] = {}
-    for dimension in sorted(search.models)[1:]:
-        for model in search.models[dimension]:
-            best.setdefault((dimension, model.form, model.prior.name), model)
-    rows = [
-        (each.dimension, each.name, each.prior.name, each.start, search.evidence(each))
-        for each in best.values()
-    ]
-    return pd.DataFrame(rows, columns=["dimension", "model", "prior", "start", "log_evidence"])
+def _trials(*searches: Search) -> pd.DataFrame:
+    """The best start for each dimension, likelihood and prior, with its evidence on some rows."""
+    rows: dict[object, tuple[object, ...]] = {}
+    for search in searches:
+        for d in sorted(search.models)[1:]:
+            for each in search.models[d]:
+                n, prior = len(search.sample), each.prior.name
+                row = d, each.name, prior, each.start, search.evidence(each), n
+                rows.setdefault((d, each.form, prior, n), row)
+    columns = ["dimension", "model", "prior", "start", "log_evidence", "n_rows"]
+    return pd.DataFrame(list(rows.values()), columns=columns)

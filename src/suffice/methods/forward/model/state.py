@@ -21,7 +21,7 @@ class Form(NamedTuple):
     skewed: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """A likelihood, a prior on the directions, and a link for each of the likelihood's parameters.
 
