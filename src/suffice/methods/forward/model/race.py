@@ -12,7 +12,7 @@ from suffice.methods.forward.model.state import Model
 from suffice.methods.forward.model.step import Round, place_knots
 from suffice.methods.forward.model.subsets import Regression
 
-_FIRST_ROUNDS, _MOST_ROUNDS = 3, 30
+_FIRST_ROUNDS, _MOST_ROUNDS = 2, 30
 _MEMORY = 3
 _FAINT_GAIN, _FAINT_PER_ROW = 0.4, 5e-4
 # A start goes on while this many rounds at its present pace would bring it within the slack.
