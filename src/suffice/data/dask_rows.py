@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from functools import reduce as fold
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import dask
 import dask.array as da
@@ -16,12 +16,14 @@ from dask.utils import key_split
 from suffice.core.errors import InputError
 from suffice.core.typing import Array
 from suffice.data.rows import PartitionedRows, Work
+from suffice.data.scattered import Scattered
 
 _Result = TypeVar("_Result")
 
 _MERGE_WIDTH = 16
 _MESSAGE_BYTES = 4_000_000
 _COLUMNS_KEPT = 4
+_GATHERED_ROWS = 1_000_000
 # The tasks of shuffles that put rows in the order of their arrival.
 _UNORDERED = re.compile(
     r"diskshuffle|(shuffle|hash-join)-transfer|(shuffle|join)_?p2p", re.IGNORECASE
@@ -35,8 +37,15 @@ class DaskRows(PartitionedRows):
     def _sent(self) -> deque[tuple[Array, Sequence[Any]]]:
         return deque(maxlen=_COLUMNS_KEPT)
 
+    def by_position(self, function: Callable[[int, int], Array]) -> Array:
+        if self._keep is not None or len(self) <= _GATHERED_ROWS:
+            return super().by_position(function)
+        return cast(Array, Scattered.generated(function, self.sizes))
+
     def _divide(self, column: Array | None, bounds: Array) -> Sequence[Any]:
         """Send a column to the workers once, however many passes use it."""
+        if isinstance(column, Scattered):
+            return column.pieces
         pieces = super()._divide(column, bounds)
         if column is None or column.nbytes < _MESSAGE_BYTES // 8:
             return pieces
@@ -61,8 +70,11 @@ class DaskRows(PartitionedRows):
         return fold(merge, dask.compute(*results))
 
 
-def open_collection(X: Any, *per_row: Any) -> tuple[DaskRows, list[Any]]:
-    """X as a row source, and y and the weights gathered, with at most one computation."""
+def open_collection(X: Any, *per_row: Any, scatter: bool = False) -> tuple[DaskRows, list[Any]]:
+    """X as a row source, and y and the weights gathered, with at most one pass over X.
+
+    With ``scatter``, a y that comes alone stays on the workers if it is many finite numbers.
+    """
     if isinstance(X, da.Array):
         if X.ndim != 2:
             raise InputError(f"X must have 2 dimensions; got {X.ndim}.")
@@ -77,11 +89,17 @@ def open_collection(X: Any, *per_row: Any) -> tuple[DaskRows, list[Any]]:
         sizes = [dask.delayed(len)(part) for part in parts]
     # Delayed pieces of one graph share their loading, which separate collections may not.
     lazy = [_pieces(values) if dask.is_dask_collection(values) else None for values in per_row]
+    n_features = X.shape[1] if isinstance(X, da.Array) else len(X.columns)
+    y, *others = per_row
+    if scatter and not others and lazy[0] and y.ndim == 1 and y.dtype.kind in "fiu":
+        sizes, lazy = dask.persist(sizes, [list(map(dask.delayed(_floats), lazy[0]))])
+        sizes, counts = dask.compute(sizes, list(map(dask.delayed(_count_finite), lazy[0])))
+        if sizes == counts and sum(sizes) > _GATHERED_ROWS:
+            return DaskRows(parts, sizes, n_features, names, dtype), [Scattered(lazy[0], sizes)]
     sizes, pieces = dask.compute(sizes, lazy)
     gathered = [
         values if own is None else _join(own) for values, own in zip(per_row, pieces, strict=True)
     ]
-    n_features = X.shape[1] if isinstance(X, da.Array) else len(X.columns)
     return DaskRows(parts, sizes, n_features, names, dtype), gathered
 
 
@@ -125,6 +143,17 @@ def _pieces(values: Any) -> list[Any]:
             "and y would not match. Call .persist() on the frame before taking X and y from it."
         )
     return pieces
+
+
+def _floats(piece: Any) -> Array:
+    if isinstance(piece, np.ndarray):
+        return np.ma.filled(piece.astype(float, copy=False), np.nan)
+    return piece.to_numpy(float, na_value=np.nan)
+
+
+def _count_finite(piece: Array) -> int:
+    """The length, or -1 if a value is not finite."""
+    return len(piece) if np.isfinite(piece).all() else -1
 
 
 def _join(pieces: list[Any]) -> Any:

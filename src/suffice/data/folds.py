@@ -61,7 +61,7 @@ def tally_folds(
     folds: Array | None = None,
 ) -> tuple[Any, ...]:
     """One summary for each fold, in one pass. The folds are random unless they are given."""
-    columns = assign_folds(len(rows)) if folds is None else folds, codes, weights, y
+    columns = rows.by_position(assign_folds) if folds is None else folds, codes, weights, y
     if isinstance(rows, ArrayRows):  # blocks would leave too few rows in each fold to be quick
         return _split(tally, rows.X, *columns)
     return rows.reduce(partial(_split, tally), *columns)

@@ -11,7 +11,7 @@ from suffice.core.errors import InputError
 from suffice.core.typing import Array
 from suffice.core.whitening import Whitening, whiten
 from suffice.data.moments import SliceMoments
-from suffice.data.rows import ArrayRows, Rows, mask_of, require_finite
+from suffice.data.rows import ArrayRows, Rows, require_finite
 from suffice.data.sampling import subsample
 from suffice.data.slicing import Response, Slicing
 from suffice.data.study import Study
@@ -125,7 +125,7 @@ def prepare(
     """Summarise the rows in one pass. ``by_slice`` adds each slice's covariance."""
     rows = study.rows
     check_width(rows)
-    wanted = None if rows.in_memory else mask_of(_pilot_indices(rows, response), len(rows))
+    wanted = None if rows.in_memory else rows.marks(_pilot_indices(rows, response))
     summarise = partial(_summarise, response.n_slices, by_slice)
     moments, fetched = rows.reduce(summarise, response.codes, study.weights, wanted)
     return assemble(study, response, moments, ridge, np.concatenate(fetched) if fetched else None)

@@ -1,12 +1,13 @@
 """What users pass as y, as numbers with their labels."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from suffice.core.errors import InputError
 from suffice.core.typing import Array
+from suffice.data.scattered import Scattered
 from suffice.data.schema import unmasked
 
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
@@ -31,6 +32,8 @@ def read_response(y: Any, gaps: bool = False) -> Coded:
     """
     if type(y) is np.ndarray and y.ndim == 1 and y.dtype == float and np.isfinite(y).all():
         return Coded(y, None, True)
+    if isinstance(y, Scattered):  # which was checked where it is
+        return Coded(cast(Array, y), None, True)
     if is_censored(y):
         return _censored(y)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:

@@ -64,6 +64,14 @@ class Rows(ABC):
     def subset(self, keep: Array) -> "Rows":
         """The rows where a boolean mask is true."""
 
+    def by_position(self, function: Callable[[int, int], Array]) -> Array:
+        """A column for ``reduce``, any stretch of which is ``function(size, first_row)``."""
+        return function(len(self), 0)
+
+    def marks(self, ascending: Array) -> Array:
+        """A column for ``reduce`` that is true at these positions."""
+        return self.by_position(partial(_marks, ascending))
+
     def map(self, function: Callable[..., Array], *columns: Array | None) -> Array:
         """One pass that stacks the function's results."""
         return np.concatenate(self.reduce(partial(_listed, function), *columns))
@@ -71,7 +79,7 @@ class Rows(ABC):
     def take(self, indices: Array) -> Array:
         """The rows at these positions, in memory."""
         wanted, positions = np.unique(indices, return_inverse=True)
-        return self.map(_selected, mask_of(wanted, len(self)))[positions]
+        return self.map(_selected, self.marks(wanted))[positions]
 
     def to_array(self) -> Array:
         """All the rows in memory, as float64."""
@@ -254,6 +262,11 @@ def _reduce_part(
 def cut(columns: Iterable[Array | None], rows: slice) -> list[Any]:
     """These rows of each column that is present."""
     return [None if column is None else column[rows] for column in columns]
+
+
+def _marks(ascending: Array, size: int, first_row: int) -> Array:
+    start, stop = ascending.searchsorted([first_row, first_row + size])
+    return mask_of(ascending[start:stop] - first_row, size)
 
 
 def _listed(function: Callable[..., Array], *arguments: Any) -> list[Array]:

@@ -140,7 +140,7 @@ def subsample(
     if strata is not None:
         sizes = np.bincount(strata) if sizes is None else sizes
         for code in np.flatnonzero((sizes > 0) & (sizes * (size / n) < least / 2)):
-            members = np.flatnonzero(strata == code)
+            members = (strata == code).nonzero()[0]
             labels = None if clusters is None else clusters[members]
             chosen.append(members[draw(len(members), least, labels)])
     if len(chosen) == 1:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from suffice.core.parameters import check_choice, check_number, is_auto
 from suffice.core.typing import Array
 from suffice.data.censoring import RiskSets
 from suffice.data.sampling import mid_ranks
+from suffice.data.scattered import Scattered
 from suffice.data.study import Study
 
 MAX_CODES = 50
@@ -123,6 +125,14 @@ def slice_response(
             raise InputError("cuts needs a response with one column.")
         return _slice_columns(study, response, default_slices if is_auto(n_slices) else n_slices)
     check_number("n_slices", n_slices, 2, MAX_SLICES, integer=True, auto=True)
+    if isinstance(y := study.y, Scattered):
+        count = default_slices if is_auto(n_slices) else n_slices
+        values, counts = y.tabulate(count, np.empty(0) if cuts is None else check_cuts(cuts))
+        table = replace(study, y=values, weights=counts)
+        sliced = slice_response(table, response, n_slices, cuts, default_slices)
+        codes = y.map(partial(assign, cuts=values[np.diff(sliced.codes).nonzero()]))
+        sizes = np.bincount(sliced.codes, counts).astype(int)
+        return replace(sliced, values=y, codes=codes, sizes=sizes)
     if study.event is not None:
         if response == "classes":
             raise InputError("Censored times are not classes. Leave response='auto'.")

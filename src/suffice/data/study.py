@@ -24,9 +24,11 @@ from suffice.data.design import (
 from suffice.data.encoding import Encoder, as_frame
 from suffice.data.response import factorise, read_response
 from suffice.data.rows import ArrayRows, Rows, is_dask, mask_of, require_finite
+from suffice.data.scattered import Scattered
 from suffice.data.schema import Schema, has_categories, numbered, numeric_matrix
 
 _MOST_CELLS_TO_FILL = 1_000_000  # the search for dependence makes a sparse matrix dense
+_HEAD = 20_000  # more rows than the search for runs reads
 _PER_ROW = ("y", "weights", "groups", "clusters", "adjust", "event", "positions")
 
 
@@ -116,6 +118,12 @@ class Study:
 
     def with_dependence(self) -> "Study":
         """The study with the clusters that its rows suggest, if any."""
+        if isinstance(self.y, Scattered):
+            # The first rows decide. Clusters take a label for each row, and so y may as well come.
+            head = replace(self, y=self.y[np.arange(_HEAD)]).with_dependence()
+            if head.clusters is None:
+                return self
+            return replace(self, y=np.asarray(self.y)).with_dependence()
         n = len(self.y)
         y = self.y.reshape(n, -1) if self.event is None else np.column_stack([self.y, self.event])
         given = np.empty((n, 0)) if self.adjust is None else self.adjust
@@ -174,6 +182,7 @@ def read_study(
     check_finite: bool = True,
     detect: bool | Literal["scarce"] = True,
     min_rows: int = 2,
+    scatter: bool = False,
     **design: Unpack[Design],
 ) -> Study:
     """Validate training data, encode a frame's categories, and look for dependent rows.
@@ -193,13 +202,16 @@ def read_study(
     detect : bool or "scarce"
         Whether to look for undeclared dependence; "scarce" looks only under ten rows a column.
     min_rows : int
+    scatter : bool
+        Whether a long Dask y may stay on the workers, as a `Scattered`.
     """
     columns = given(design)
     if is_dask(X):
         from suffice.data.dask_rows import open_collection
 
-        X, (y, *gathered) = open_collection(X, y, *columns.values())
-        columns = dict(zip(columns, gathered, strict=True))
+        own = {name: column for name, column in columns.items() if column is not False}
+        X, (y, *gathered) = open_collection(X, y, *own.values(), scatter=scatter)
+        columns |= zip(own, gathered, strict=True)
     require_aligned(X, {"y": y, **columns})
     mixed = encoder is not None or has_categories(X)
     matrix = X if mixed or isinstance(X, Rows) else numeric_matrix(X, sparse=sparse)
@@ -208,7 +220,7 @@ def read_study(
         raise InputError(f"At least {min_rows} rows are needed; got {n} sample(s).")
 
     coded = read_response(y, response_gaps)
-    require_rows(n, {"y": coded.values, **columns})
+    require_rows(n, columns if isinstance(y, Scattered) else {"y": coded.values, **columns})
     weights = read_weights(columns.get("sample_weight"), columns.get("frequency_weight"))
     clusters = read_clusters(columns.get("clusters", False))
     if mixed:

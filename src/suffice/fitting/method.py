@@ -123,6 +123,8 @@ class Method:
         How it continues from sums alone.
     closed_form : bool
         Whether, given the dimension and enough rows, its estimate weighs no evidence.
+    slices_suffice : bool
+        Whether a fit reads of y only each row's slice, so that y may stay on a cluster.
     iterative : bool
         Whether a fit costs many passes over the rows, so that hundreds of refits are slow.
     """
@@ -148,6 +150,7 @@ class Method:
     no_tests: str = ""
     streaming: Streaming | None = None
     closed_form: bool = False
+    slices_suffice: bool = False
     iterative: bool = False
 
     def at(self, dimension: int | None) -> "Method":

@@ -104,6 +104,7 @@ class Reduction(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Fitted[Fit]):
             groups=groups,
             check_finite=method.robust or not method.finds_bad_cells,
             detect="scarce" if plain else True,
+            scatter=method.slices_suffice and not method.robust,
         )
         self.take_fit(Estimation(method, study))
         issue(self.result_.notes)

@@ -42,6 +42,7 @@ class _CovarianceModel(NormalReduction):
             by_slice=True,
             caveats=partial(_caveats, self.ridge),
             streaming=self._slice_sums(by_slice=True),
+            slices_suffice=True,
         )
 
 

@@ -56,6 +56,7 @@ class InverseRegressionEstimator(Sliced, SpectralReduction):
             find=partial(_directions, self.random_state),
             rank_tests=rank_tables(_rank_test, n_contrasts),
             coordinate_tests=by_name(_test_coordinates),
+            slices_suffice=True,
         )
 
 

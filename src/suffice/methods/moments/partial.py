@@ -103,6 +103,7 @@ class Partial(Batched, Sliced, SpectralReduction):
             by_slice=by_slice,
             prepare=partial(_prepare, self._slicing, self.ridge, by_slice, self.group_covariance),
             streaming=self._slice_sums(by_slice, uses_folds=by_slice),
+            slices_suffice=True,
             **parts,
         )
 

@@ -40,7 +40,7 @@ class SecondOrderReduction(Batched, Sliced, SpectralReduction):
 
     def _second_order(self, spectral: Spectral) -> Method:
         streaming = self._slice_sums(by_slice=True, uses_folds=True)
-        return self._spectral(spectral, by_slice=True, streaming=streaming)
+        return self._spectral(spectral, by_slice=True, streaming=streaming, slices_suffice=True)
 
 
 def second_order(build: Build, **parts: Any) -> Spectral:

@@ -117,6 +117,7 @@ class PrincipalSVM(Batched, Sliced, SpectralReduction):
             by_slice=closed_form,
             streaming=self._slice_sums(by_slice=True) if closed_form else None,
             influence=machines.linearise if machines.has_influence else None,
+            slices_suffice=not machines.loss.regresses,
             iterative=not closed_form,
         )
 
