@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from suffice.core.summary import Summary
@@ -32,8 +33,10 @@ def describe(name: str, schema: Schema, fit: Fit) -> Summary:
 def weight_table(linear: Linear, names: Sequence[str]) -> pd.DataFrame:
     """Each component's raw and standardised weights."""
     components = [f"component {number + 1}" for number in range(linear.n_components)]
-    raw = pd.DataFrame(linear.components.T, index=list(names), columns=components)
-    return pd.concat({"raw": raw, "standardised": raw.mul(linear.scale, axis=0)}, axis=1)
+    codes = np.indices((2, len(components))).reshape(2, -1).tolist()
+    columns = pd.MultiIndex([["raw", "standardised"], components], codes, verify_integrity=False)
+    weights = np.vstack([linear.components, linear.components * linear.scale])
+    return pd.DataFrame(weights.T, index=list(names), columns=columns)
 
 
 def eigenvalue_table(fit: Fit) -> pd.DataFrame:

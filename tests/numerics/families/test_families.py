@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, logsumexp, polygamma, softmax
 
 from suffice import families
 from suffice.data.rows import ArrayRows
+from suffice.numerics.families.base import trigamma
 from suffice.numerics.families.likelihood import disjoint_matrices
 from suffice.numerics.families.normal import NormalLikelihood
 from suffice.numerics.families.pseudo import NodeRegressions, PseudoLikelihood
@@ -96,3 +97,8 @@ def test_derivatives_of_special_likelihoods(make, k, q):
     assert_allclose(
         -matrices[0], slopes(lambda c: likelihood.derivatives(c)[0].ravel(), point), atol=1e-6
     )
+
+
+def test_trigamma_is_scipys():
+    x = np.geomspace(1e-8, 1e12, 200)
+    np.testing.assert_allclose(trigamma(x), polygamma(1, x), rtol=1e-14)

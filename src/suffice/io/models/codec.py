@@ -17,6 +17,7 @@ from suffice.core.errors import InputError
 from suffice.core.typing import Array
 
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_SHORT = 100
 _BIT_GENERATORS = {
     "PCG64": np.random.PCG64,
     "PCG64DXSM": np.random.PCG64DXSM,
@@ -49,19 +50,20 @@ class UnknownKind(Exception):
 def encode(value: Any, arrays: dict[str, Array], where: str) -> Any:
     """The JSON form of a value. Its arrays are put in ``arrays``; ``where`` is for messages."""
 
+    cls = type(value)
+    if value is None or cls in (bool, int, str) or (cls is float and math.isfinite(value)):
+        return value
+
     def inner(item: Any) -> Any:
         return encode(item, arrays, where)
 
     def named(items: Mapping[str, Any]) -> dict[str, Any]:
         return {name: encode(item, arrays, f"{where}.{name}") for name, item in items.items()}
 
-    cls = type(value)
     if isinstance(value, np.generic):
         return inner(value.item())
-    if cls is float and not math.isfinite(value):
+    if cls is float:
         return {"float": repr(value)}
-    if value is None or cls in (bool, int, float, str):
-        return value
     if cls is Part:
         return {"type": value.type, **named(value.fields)}
     if cls is list:
@@ -111,7 +113,12 @@ def _take_apart(value: Any) -> tuple[str, list[Any]] | None:
 
 
 def _values(column: "pd.Series[Any] | pd.Index[Any]") -> Any:
-    return column.array if isinstance(column.dtype, pd.CategoricalDtype) else column.to_numpy()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array
+    values = column.to_numpy()
+    # A member of the archive costs as much as hundreds of numbers in the header.
+    short = 0 < len(values) <= _SHORT and values.dtype in (np.float64, np.int64)
+    return values.tolist() if short else values
 
 
 def decode(node: Any, arrays: Mapping[str, Array]) -> Any:

@@ -68,6 +68,13 @@ def is_count(x: Array) -> Array:
     return (x >= 0) & (x == np.floor(x))
 
 
+def trigamma(x: Array) -> Array:
+    """For x > 0, and several times as fast as SciPy: eight terms, then Stirling's series."""
+    far = 1 / (x + 8)
+    tail = np.polyval([7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6, 1], far * far)
+    return sum((1 / np.square(x + step) for step in range(8)), far * (tail + far / 2))
+
+
 def diagonal_matrices(values: Array) -> Array:
     """The diagonal matrices that hold the last axis."""
     return values[..., None] * np.eye(values.shape[-1])

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, gammaln, logit, zeta
+from scipy.special import digamma, gammaln, logit
 
 from suffice.core.typing import Array
-from suffice.numerics.families.base import Family, is_count
+from suffice.numerics.families.base import Family, is_count, trigamma
 
 
 def softplus(eta: Array) -> Array:
@@ -125,5 +125,5 @@ class Gamma(Family):
     def moments(self, eta: Array) -> tuple[Array, Array]:
         rate, shape = -eta[..., 0], eta[..., 1]
         mean = np.stack([shape / rate, digamma(shape) - np.log(rate)], axis=-1)
-        covariance = np.stack([shape / rate**2, 1 / rate, 1 / rate, zeta(2, shape)], axis=-1)
+        covariance = np.stack([shape / rate**2, 1 / rate, 1 / rate, trigamma(shape)], axis=-1)
         return mean, covariance.reshape(*eta.shape, 2)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, gammaln, zeta
+from scipy.special import digamma, gammaln
 
 from suffice.core.typing import Array
-from suffice.numerics.families.base import Family, diagonal_matrices, is_count, outer
+from suffice.numerics.families.base import Family, diagonal_matrices, is_count, outer, trigamma
 
 
 class _LogOdds(Family):
@@ -115,5 +115,5 @@ class Dirichlet(Family):
 
     def moments(self, eta: Array) -> tuple[Array, Array]:
         total = eta.sum(axis=-1, keepdims=True)
-        covariance = diagonal_matrices(zeta(2, eta)) - zeta(2, total)[..., None]
+        covariance = diagonal_matrices(trigamma(eta)) - trigamma(total)[..., None]
         return digamma(eta) - digamma(total), covariance

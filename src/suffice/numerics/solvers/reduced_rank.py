@@ -15,6 +15,7 @@ from scipy.linalg import cho_factor, cho_solve
 from suffice.core.typing import Array
 from suffice.numerics.families.likelihood import Curvature, Likelihood, disjoint_matrices
 
+_TINY = 8
 _DECREMENT = 1e-9
 # The decrement for fixed B below which B is set free.
 _SETTLED = 1e-2
@@ -208,6 +209,15 @@ def _solve_positive(matrices: Array, right_sides: Array) -> Array:
     if len(matrices) == 1:
         factor = cho_factor(matrices[0].T, lower=True, check_finite=False)
         return cho_solve(factor, right_sides[0], check_finite=False)[None]
+    if (size := matrices.shape[1]) <= _TINY:  # LAPACK's calls would cost more than its work
+        rows = np.concatenate([matrices, right_sides], axis=2).transpose(1, 2, 0).copy()
+        for at in range(size):
+            if not (rows[at, at] > 0).all():
+                raise np.linalg.LinAlgError("Matrix is not positive definite")
+            pivot = rows[at] / rows[at, at]
+            rows -= rows[:, at, None] * pivot
+            rows[at] = pivot
+        return rows[:, size:].transpose(2, 0, 1)
     inverse_root = np.linalg.inv(np.linalg.cholesky(matrices))
     return inverse_root.mT @ (inverse_root @ right_sides)
 
