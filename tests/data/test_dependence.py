@@ -158,3 +158,43 @@ def test_batches_after_a_fit_to_dependent_rows_say_that_they_count_rows():
         fitted = suffice.SlicedInverseRegression().fit(X, y)
     with pytest.warns(suffice.SufficeWarning, match="will count every row"):
         fitted.partial_fit(X, y)
+
+
+def test_batches_of_a_series_are_counted_in_runs():
+    table = lfilter([1], [1, -0.9], np.random.default_rng(0).standard_normal((1200, 9)), axis=0)
+    X, y = table[:, 1:], np.digitize(table[:, 0], [-1, 0, 1])
+    searched, told = suffice.SlicedInverseRegression(), suffice.SlicedInverseRegression()
+    for rows in np.split(np.arange(1200), 4):
+        searched.partial_fit(X[rows], y[rows])
+        told.partial_fit(X[rows], y[rows], clusters=False)
+    with pytest.warns(suffice.SufficeWarning) as caught:
+        assert searched.dimension_ == 0 < told.dimension_
+    assert any("Neighbouring rows" in str(warning.message) for warning in caught)
+
+
+def test_a_method_that_cannot_count_a_stream_s_runs_says_so():
+    X, y = visits(np.random.default_rng(0))
+    with pytest.warns(suffice.SufficeWarning, match="will count every row"):
+        suffice.PrincipalFittedComponents().partial_fit(X, y + X[:, 0] > 0).transform(X)
+
+
+def test_phd_warns_of_heavy_tails_where_it_cannot_allow_for_them():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1000, 8)) / np.sqrt(rng.chisquare(5, (1000, 1)))
+    y = X[:, 0] ** 2 + 0.1 * rng.standard_normal(1000)
+    with pytest.warns(suffice.SufficeWarning, match="too many directions"):
+        suffice.PrincipalHessianDirections().fit(X, y, clusters=np.arange(1000) // 5)
+    with pytest.warns(suffice.SufficeWarning, match="too many directions"):
+        suffice.PrincipalHessianDirections().partial_fit(X, y).transform(X)
+
+
+def test_a_kernel_is_not_tuned_to_recall_its_clusters():
+    rng, subject = np.random.default_rng(0), np.arange(150) // 5
+    table = rng.standard_normal((30, 5))[subject] + 0.2 * rng.standard_normal((150, 5))
+    X, y = table[:, 1:], table[:, 0] + table[:, 1]
+    kernel = suffice.KernelSlicedInverseRegression(1, gamma="isotropic")
+    by_rows, by_clusters = (
+        np.corrcoef(kernel.fit(X, y, clusters=labels).transform(X)[:, 0], X[:, 0])[0, 1] ** 2
+        for labels in (False, subject)
+    )
+    assert by_clusters > by_rows + 0.1

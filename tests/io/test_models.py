@@ -52,7 +52,8 @@ def test_every_estimator_gives_the_same_results_in_a_new_process(tmp_path):
 @pytest.mark.parametrize("name", PARTS)
 def test_the_format_names_every_field(name):
     # Only thin sums have marks, and a predictor's columns stand beside it as any estimator's do.
-    unsaved = {"third-moments": {"marks"}, "predictor": {"schema"}}.get(
+    # A loaded stream no longer counts runs, and warns of that when it is continued.
+    unsaved = {"third-moments": {"marks"}, "sums": {"run"}, "predictor": {"schema"}}.get(
         name.removeprefix("survival-"), set()
     )
     declared = {field.name for field in fields(PARTS[name].load())}

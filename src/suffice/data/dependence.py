@@ -35,13 +35,8 @@ def find_dependence(rows: Rows, y: Array, ordered: bool, given: Array) -> Depend
     separate = np.arange(n) if copies is None else np.unique(copies.codes, return_index=True)[1]
     runs = find_runs(rows, first, ordered, given, separate)
     if runs is not None:
-        count = int(runs.max()) + 1
-        finding = (
-            "Neighbouring rows are dependent, as in repeated measures or a time series, so the "
-            f"evidence counts {count:,} runs of about {n / count:,.0f} rows as clusters."
-        )
         clusters = runs if copies is None else runs[copies.codes]
-        return Dependence(clusters, Note(RUNS, finding, _OVERRULE))
+        return Dependence(clusters, runs_note(n, int(runs.max()) + 1))
     if copies is None:
         return None
     if copies.exact:
@@ -52,6 +47,15 @@ def find_dependence(rows: Rows, y: Array, ordered: bool, given: Array) -> Depend
         f"counts {len(separate):,} clusters and not {n:,} rows."
     )
     return Dependence(copies.codes, Note(NEAR_COPIES, finding, _OVERRULE))
+
+
+def runs_note(n: int, count: int) -> Note:
+    """The note that n rows were taken as so many runs."""
+    finding = (
+        "Neighbouring rows are dependent, as in repeated measures or a time series, so the "
+        f"evidence counts {count:,} runs of about {n / count:,.0f} rows as clusters."
+    )
+    return Note(RUNS, finding, _OVERRULE)
 
 
 def require_clusters(clusters: Array) -> None:

@@ -8,7 +8,7 @@ from suffice.data.rows import Rows
 from suffice.data.sampling import FEWEST_CLUSTERS, evenly, mid_ranks
 
 # Runs are judged on this many rows and columns at most.
-_ROWS, _COLUMNS = 4000, 200
+JUDGED_ROWS, _COLUMNS = 4000, 200
 _FEWEST_RUNS = 12  # with fewer, a test at the 1% level needs nearly all of them to agree
 _FAINT = 0.05  # an autocorrelation that no longer matters
 # In standard errors. Once the predictors are plainly dependent, the noise is likely to be so too.
@@ -20,7 +20,7 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
 
     That needs both a predictor and the noise to be correlated along the rows (Bartlett 1935).
     """
-    head = positions[:_ROWS]
+    head = positions[:JUDGED_ROWS]
     m = len(head)
     if m < 3 * FEWEST_CLUSTERS:
         return None
@@ -70,6 +70,11 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
     if n == m:
         starts = _at_jumps(starts, free, min(n // (3 * count), int(np.sum(profile > 0))))
     return np.searchsorted(starts, np.arange(n), "right")
+
+
+def growing_runs(positions: Array, first: int) -> Array:
+    """The run of each row of a stream. Runs start at ``first`` rows and lengthen as it goes on."""
+    return (_FEWEST_RUNS * np.log2(1 + positions / (_FEWEST_RUNS * first))).astype(int)
 
 
 def _at_jumps(starts: Array, X: Array, slack: int) -> Array:

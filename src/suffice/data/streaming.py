@@ -20,6 +20,12 @@ WHY_NO_SUMS = (
     "a class, slice or category has so few distinct rows that the sums would give them back"
 )
 
+COUNTS_ROWS = Note(
+    "counts-rows",
+    "The rows are dependent, but a dimension chosen from these batches will count every row, and "
+    "may be too high.",
+    "Give n_components a value, use fit, or start with partial_fit and pass clusters.",
+)
 FEW_FOLDS = Note(
     "few-folds",
     "Folds of few rows were pooled, so the dimension was tested as if the predictors were normal. "
@@ -56,7 +62,9 @@ class Stream:
     pooled : bool
         Whether thin cells of the folds have been added to others.
     clustered : bool
-        Whether the folds hold whole clusters.
+        Whether the folds hold whole clusters that the user gave.
+    run : int
+        The first length of the runs that they hold instead, if rows were found to be dependent.
     """
 
     keys: Array
@@ -74,6 +82,7 @@ class Stream:
     distinct: Array
     pooled: bool = False
     clustered: bool = False
+    run: int = 0
 
     def __add__(self, other: "Stream") -> "Stream":
         if not _equal(self.cuts, other.cuts):
@@ -106,6 +115,7 @@ class Stream:
             dtype=min(self.dtype, other.dtype, key=lambda name: np.dtype(name).itemsize),
             distinct=_distinct_together(first, second),
             pooled=self.pooled or other.pooled,
+            run=max(self.run, other.run),
         )
         return total._each(lambda part: part.about(total.tally.mean))
 
@@ -117,15 +127,19 @@ class Stream:
         judge = Disclosure(self.tally, self.by_slice, self.n_rows, self.heaviest)
         if judge.thin(self.tally).any() or self.distinct.min() < 2:
             return None
-        folds = self.folds and judge.pooled(self.folds, self.distinct, self.clustered)
+        folds = self.folds and judge.pooled(self.folds, self.distinct, self._whole_folds)
         return self if folds is self.folds else replace(self, folds=folds, pooled=True)
 
     def running(self, batch_size: int) -> "Stream":
         """What is held between batches. Cells stay thin only while they are needed to fill."""
         # Pooling would part a cluster from its rows in later batches.
-        was_safe = (self.pooled or batch_size == self.n_rows) and not self.clustered
+        was_safe = (self.pooled or batch_size == self.n_rows) and not self._whole_folds
         kept = self.kept() if self.folds and was_safe and batch_size >= N_FOLDS else None
         return kept if kept and kept.folds and enough_folds(kept.folds) else self
+
+    @property
+    def _whole_folds(self) -> bool:
+        return self.clustered or self.run > 0
 
     @property
     def lacks_folds(self) -> bool:

@@ -11,11 +11,12 @@ from suffice.core.errors import InputError, Unsuited
 from suffice.core.notes import Note, issue
 from suffice.core.threads import single_threaded
 from suffice.core.typing import Array
-from suffice.data.dependence import require_clusters
+from suffice.data.dependence import require_clusters, runs_note
 from suffice.data.design import Design
 from suffice.data.outliers import ordinary_rows
 from suffice.data.problem import Problem, prepare
-from suffice.data.streaming import FEW_FOLDS, Stream
+from suffice.data.runs import growing_runs
+from suffice.data.streaming import COUNTS_ROWS, FEW_FOLDS, Stream
 from suffice.data.study import Study
 from suffice.fitting.method import Method
 from suffice.fitting.result import Fit
@@ -225,19 +226,25 @@ def fit_stream(method: Method, stream: Stream) -> Fit:
     if method.streaming is None:
         raise InputError("These parameters need the rows themselves, not sums of batches. Use fit.")
     problem, choosing = method.streaming.problem(stream), method.dimension is None
-    if not (choosing and stream.clustered):
-        fit = method.solve(problem, method.dimension)
-        fit = fit.adding(FEW_FOLDS) if choosing and stream.lacks_folds else fit
-        return method.concluded(fit, stream.n_rows)
-    test = None if method.spectral is None else method.spectral.cluster_test_from_sums(problem)
-    if test is None:
+    test = None
+    if choosing and (stream.clustered or stream.run) and method.spectral is not None:
+        test = method.spectral.cluster_test_from_sums(problem)
+    if test is None and choosing and stream.clustered:
         raise InputError(
             "To choose the dimension from batches with clusters, use a spectral method such as "
             "SlicedInverseRegression, start with partial_fit, and pass 20 clusters or more. "
             "Or give n_components a value."
         )
+    if test is None:
+        fit = method.solve(problem, method.dimension)
+        if choosing and (stream.run or stream.lacks_folds):
+            fit = fit.adding(COUNTS_ROWS if stream.run else FEW_FOLDS)
+        return method.concluded(fit, stream.n_rows)
     chosen = first_not_rejected(test, min(problem.rank, method.cap(problem)), CLUSTER_TEST)
     fit = method.solve(problem, max(chosen.dimension, 1))
+    if stream.run:
+        count = int(growing_runs(np.array(stream.n_rows - 1), stream.run)) + 1
+        fit = fit.adding(runs_note(stream.n_rows, count))
     return method.concluded(
         replace(fit, dimension=chosen.dimension, selection=chosen), stream.n_rows
     )

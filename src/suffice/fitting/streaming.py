@@ -14,6 +14,7 @@ from suffice.data.folds import N_FOLDS, Tally, assign_folds, folds_of_clusters, 
 from suffice.data.moments import SliceMoments
 from suffice.data.problem import Problem, assemble, check_width
 from suffice.data.rows import ArrayRows
+from suffice.data.runs import JUDGED_ROWS, find_runs, growing_runs
 from suffice.data.slicing import Slicing, check_class_count, check_cuts
 from suffice.data.streaming import Stream, check_countable, keys_between
 from suffice.data.study import Study
@@ -91,7 +92,8 @@ class Streaming:
     ) -> Stream:
         """The stream with one more batch. ``choosing`` says that the dimension is not given.
 
-        ``clusters`` are the labels as the user gave them, which later batches may share.
+        ``clusters`` are the labels as the user gave them, which later batches may share. With
+        None the first rows are searched for runs, and with False they are not.
         """
         check_width(study.rows)
         if study.event is not None:
@@ -106,7 +108,12 @@ class Streaming:
             classes = classes or earlier.by_slice
         keys, codes, cuts = self._slices_of(study, earlier, classes)
         tally, by_slice, size = self.summing(study.rows.shape[1], len(keys), classes)
-        wanted = choosing and (self.uses_folds or clusters is not None)
+        seen, run = (0, 0) if earlier is None else (earlier.n_rows, earlier.run)
+        if choosing and clusters is None and not run and seen < JUDGED_ROWS:
+            run = _run_length(study) if study.weights is None or not study.counts_rows else 0
+        declared = clusters is not None and clusters is not False
+        wanted = self.uses_folds or declared or (run > 0 and size * N_FOLDS <= MAX_KEPT_NUMBERS)
+        wanted = choosing and wanted
         if size * (N_FOLDS if wanted else 1) > MAX_KEPT_NUMBERS:
             raise InputError(
                 f"partial_fit would keep over {MAX_KEPT_NUMBERS:,} numbers for so many columns. "
@@ -115,16 +122,18 @@ class Streaming:
             )
         folds, columns = None, (codes, study.weights, study.y)
         if wanted:
-            labels = assign_folds(len(codes), earlier.n_rows if earlier else 0)
-            if clusters is not None:
+            labels = assign_folds(len(codes), seen)
+            if declared:
                 labels = folds_of_clusters(clusters)[study.traced().positions]
+            elif run:
+                labels = growing_runs(seen + np.arange(len(codes)), run) % N_FOLDS
             folds = tally_folds(tally, study.rows, *columns, labels)
         total = sum(folds[1:], folds[0]) if folds else study.rows.reduce(tally, *columns)
         if not np.isfinite(total.peak).all():
             raise InputError("X has values too large to square. Rescale them.")
         distinct = count_distinct(study.rows, codes, np.bincount(codes, minlength=len(keys)))
         batch = _stream(study, keys, distinct, cuts, total, by_slice, folds)
-        batch = replace(batch, clustered=clusters is not None)
+        batch = replace(batch, clustered=declared, run=run)
         return (batch if earlier is None else earlier + batch).running(batch.n_rows)
 
     def problem(self, stream: Stream) -> Problem:
@@ -176,6 +185,13 @@ def restore_slices(slicing: Slicing, ridge: Any, stream: Stream, study: Study) -
     sliced = stream.regrouped(membership)
     problem = assemble(study, response, sliced.tally, ridge)
     return replace(problem, tally=stream.tally, folds=sliced.folds)
+
+
+def _run_length(study: Study) -> int:
+    """The length of a batch's runs of dependent rows, or 0 if it shows none."""
+    n = len(study.y)
+    runs = find_runs(study.rows, study.y, study.ordered, np.empty((n, 0)), np.arange(n))
+    return 0 if runs is None else n // (int(runs.max()) + 1)
 
 
 def _slice_moments(

@@ -8,22 +8,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from suffice.core.errors import InputError
-from suffice.core.notes import Note, issue
+from suffice.core.notes import issue
 from suffice.data.dependence import NEAR_COPIES, RUNS
 from suffice.data.rows import is_dask
-from suffice.data.streaming import WHY_NO_SUMS, Stream
+from suffice.data.streaming import COUNTS_ROWS, WHY_NO_SUMS, Stream
 from suffice.fitting.estimation import fit_stream
 from suffice.fitting.result import Fit
 from suffice.fitting.streaming import Streaming, restore_slices, slice_summing
 from suffice.methods.linear import WhitenedReduction
 
 _Function = TypeVar("_Function")
-
-_COUNTS_ROWS = Note(
-    "counts-rows",
-    "The fit found dependent rows, but with more batches the dimension will count every row.",
-    "Give n_components a value, or start with partial_fit and pass clusters.",
-)
 
 
 class _NoResultYet(InputError, NotFittedError):
@@ -67,7 +61,8 @@ class Batched(WhitenedReduction):
         y : array-like of shape (n,)
         sample_weight, frequency_weight : array-like of shape (n,), optional
         clusters : array-like of shape (n,), optional
-            A cluster may span batches.
+            A cluster may span batches. Without them, the batches that hold the first 4,000 rows
+            are each searched for runs of dependent rows.
 
         Returns
         -------
@@ -92,8 +87,7 @@ class Batched(WhitenedReduction):
             declared_levels=True,
             min_rows=1,
         )
-        labels = None if clusters is False else clusters
-        stream = method.streaming.add(earlier, study, method.dimension is None, labels)
+        stream = method.streaming.add(earlier, study, method.dimension is None, clusters)
         assert study.schema is not None
         return self.adopt(schema or study.schema, None, stream)
 
@@ -162,8 +156,9 @@ class Batched(WhitenedReduction):
                 f"needed the rows themselves, or {WHY_NO_SUMS}. Start a new one with partial_fit."
             )
         notes = () if self._result is None or self._result.selection is None else self._result.notes
-        if any(note.kind in (NEAR_COPIES, RUNS) for note in notes):
-            issue([_COUNTS_ROWS])
+        dependent = {note.kind for note in notes} & {NEAR_COPIES, RUNS, COUNTS_ROWS.kind}
+        if dependent and not self._stream.run:
+            issue([COUNTS_ROWS])
         return self._stream
 
 

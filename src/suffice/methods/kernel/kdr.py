@@ -151,7 +151,7 @@ def _select(
         errors = (np.concatenate(parts) for parts in zip(*folds, strict=True))
         for before, after in pairwise(islice(errors, cap)):
             rows.append(
-                (clear_gain(before, after, sample.weights[held_out_rows(sample.splits)]), np.nan)
+                (clear_gain(before, after, sample.take(held_out_rows(sample.splits))), np.nan)
             )
             if rows[-1][0] < 0.01:
                 break
@@ -170,7 +170,9 @@ class _Steps:
     def sample(self) -> TuningSample:
         rows, weights = self.problem.rows, self.problem.weights
         mean, factor = column_scales(rows, weights)
-        sample = tuning_sample(rows, self.problem.response, weights, mean, factor, TUNING_ROWS)
+        sample = tuning_sample(
+            rows, self.problem.response, weights, mean, factor, TUNING_ROWS, self.problem.clusters
+        )
         return sample.through(self.problem.whitening.matrix / np.where(factor, factor, 1)[:, None])
 
     @cached_property

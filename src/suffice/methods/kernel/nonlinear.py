@@ -107,7 +107,9 @@ def solve_kernel(
     response = settled(study, slicing(study))
     blank = _standardising_map(settings, study)
     most = max(size, TUNING_ROWS)
-    sample = tuning_sample(study.rows, response, study.weights, blank.mean, blank.factor, most)
+    sample = tuning_sample(
+        study.rows, response, study.weights, blank.mean, blank.factor, most, study.clusters
+    )
     if is_auto(settings.n_landmarks) and len(sample) > _EXACT_ROWS:
         size = 300 if study.n <= TUNING_ROWS else _EXACT_ROWS
     with single_threaded():

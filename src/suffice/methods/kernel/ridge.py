@@ -8,7 +8,13 @@ from scipy.spatial.distance import pdist
 
 from suffice.core.typing import Array
 from suffice.data.rows import Rows
-from suffice.data.sampling import canonical_order, merge_copies, stratified_folds, systematic_sample
+from suffice.data.sampling import (
+    FEWEST_CLUSTERS,
+    canonical_order,
+    merge_copies,
+    stratified_folds,
+    systematic_sample,
+)
 from suffice.data.slicing import Response
 from suffice.methods.kernel.features import KernelMap
 from suffice.methods.kernel.responses import tuning_targets
@@ -26,7 +32,7 @@ _ENOUGH_HELD_OUT = 400
 class TuningSample:
     """Rows in an order that the data fix, with copies of a row merged into one heavier row.
 
-    ``positions`` are the rows' places in the full sample.
+    ``positions`` are the rows' places in the full sample. ``clusters`` are held out whole.
     """
 
     points: Array
@@ -34,6 +40,7 @@ class TuningSample:
     weights: Array
     positions: Array
     classes: bool
+    clusters: Array | None = None
 
     def __len__(self) -> int:
         return len(self.points)
@@ -42,7 +49,8 @@ class TuningSample:
         """The rows at these positions."""
         parts = self.points, self.targets, self.weights, self.positions
         points, targets, weights, positions = (part[rows] for part in parts)
-        return TuningSample(points, targets, weights, positions, self.classes)
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return TuningSample(points, targets, weights, positions, self.classes, clusters)
 
     def through(self, matrix: Array | None) -> "TuningSample":
         """The same rows in other coordinates."""
@@ -59,13 +67,24 @@ class TuningSample:
         return float(distances.mean() ** -2) if distances.any() else 1.0
 
     @cached_property
+    def folds(self) -> Array:
+        """A fold for each row."""
+        return stratified_folds(np.arange(len(self)), N_FOLDS, clusters=self.clusters)
+
+    @cached_property
     def splits(self) -> list[Split]:
         """Training and held-out positions, for as many of the folds as hold out enough rows."""
-        return splits(stratified_folds(np.arange(len(self)), N_FOLDS), _ENOUGH_HELD_OUT)
+        return splits(self.folds, _ENOUGH_HELD_OUT)
 
 
 def tuning_sample(
-    rows: Rows, response: Response, weights: Array | None, mean: Array, factor: Array, size: int
+    rows: Rows,
+    response: Response,
+    weights: Array | None,
+    mean: Array,
+    factor: Array,
+    size: int,
+    clusters: Array | None,
 ) -> TuningSample:
     """Up to ``size`` rows, as ``(x - mean) * factor``."""
     order = canonical_order(rows, response.values, mean, factor)
@@ -74,7 +93,10 @@ def tuning_sample(
     first, mass = merge_copies(X, y, mass, size)
     classes = response.kind == "classes"
     targets = tuning_targets(y[first], mass, classes)
-    return TuningSample((X[first] - mean) * factor, targets, mass, positions[first], classes)
+    positions = positions[first]
+    if clusters is not None:
+        clusters = clusters[positions] if len(set(clusters[positions])) >= FEWEST_CLUSTERS else None
+    return TuningSample((X[first] - mean) * factor, targets, mass, positions, classes, clusters)
 
 
 class RidgePath(inducing.RidgePath):
@@ -90,6 +112,29 @@ class RidgePath(inducing.RidgePath):
         self.sample, self.kernel_map = sample, kernel_map
         values = kernel_map.at(sample.points)
         super().__init__(values, kernel_map.root(), sample.weights, ridges, n_basis)
+
+    def left_out_errors(self, targets: Array) -> Array:
+        """With clusters a whole fold is left out, since a row's neighbours would vouch for it."""
+        if self.sample.clusters is None:
+            return super().left_out_errors(targets)
+        errors = np.empty((len(targets), len(self.ridges), targets.shape[1]))
+        for train, test, path in self._without_folds:
+            centred, values = (
+                targets - path.shares @ targets[train],
+                self.values[test] - path.centre,
+            )
+            for ridge in range(len(self.ridges)):
+                slopes = path.solve(centred[train], np.full(targets.shape[1], ridge))
+                errors[test, ridge] = centred[test] - values @ slopes
+        return errors
+
+    @cached_property
+    def _without_folds(self) -> list[tuple[Array, Array, inducing.RidgePath]]:
+        root, weights = self.matrix * np.sqrt(self.variances), self.sample.weights
+        return [
+            (train, test, inducing.RidgePath(self.values[train], root, weights[train], self.ridges))
+            for train, test in splits(self.sample.folds)
+        ]
 
     @cached_property
     def own_losses(self) -> Array:

@@ -75,7 +75,7 @@ class Tuned:
 
 
 def tune(sample: TuningSample, grid: Grid, learn_metric: bool) -> Tuned:
-    """The setting with the least leave-one-out error."""
+    """The setting with the least error on rows or clusters left out."""
     paths = isotropic = grid.paths(sample)
     metric = None
     if learn_metric and can_learn_metric(sample):
@@ -121,13 +121,16 @@ def learned_metrics(
         metric = vectors * lengths @ vectors.T
 
 
-def clear_gain(before: Array, after: Array, weights: Array) -> float:
+def clear_gain(before: Array, after: Array, held_out: TuningSample) -> float:
     """The fall in the mean log loss less its standard error, from errors (rows, targets)."""
+    weights, clusters = held_out.weights, held_out.clusters
     shares = weights / weights.sum()
     old, new = shares @ before + 1e-9, shares @ after + 1e-9
     influence = (before / old - after / new).mean(axis=1)
     # A heavier row stands for copies, which say no more than the one.
-    error = standard_error(influence, weights, clusters=np.arange(len(weights)))
+    error = standard_error(
+        influence, weights, np.arange(len(weights)) if clusters is None else clusters
+    )
     return float(np.log(old / new).mean() - error)
 
 
@@ -137,5 +140,5 @@ def _cross_validated_steps(sample: TuningSample, grid: Grid, multiple: float) ->
         return enumerate(path.errors_on(sample.take(test).through(metric)) for metric, path in fits)
 
     before, *after = held_out_losses(sample.splits, score).values()
-    weights = sample.weights[held_out_rows(sample.splits)]
-    return int(np.argmax([0, *(clear_gain(before, errors, weights) for errors in after)]))
+    held_out = sample.take(held_out_rows(sample.splits))
+    return int(np.argmax([0, *(clear_gain(before, errors, held_out) for errors in after)]))

@@ -5,9 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtrc
 
 from suffice.core.declaration import estimator
 from suffice.core.errors import InputError
+from suffice.core.notes import Note
 from suffice.core.parameters import check_choice
 from suffice.core.subspace import leading_eigen
 from suffice.core.typing import Array
@@ -33,6 +35,12 @@ from suffice.selection.sign_flip import sign_flip_test
 # Beyond this many columns, the third moments of X cost more than a second pass.
 _FEW_COLUMNS = 10
 _SIGNIFICANT = 3.5  # standard errors of the rank correlations
+_HEAVY_TAILS = Note(
+    "heavy-tails",
+    "Rows differ in the scale of all their predictors, as with heavy tails. With clusters or "
+    "batches, pHd then finds too many directions.",
+    "Take the dimension from AutoReduction.",
+)
 
 
 @estimator
@@ -150,7 +158,22 @@ def _candidate(residuals: bool, problem: Problem) -> Candidate:
     hessians, scale = _hessians(residuals, problem), None
     if hessians.moments.n_targets == len(hessians.matrices) == 1:
         scale = float(1 / hessians.errors.coefficients[0, 0])
-    return Candidate.from_factor(_joined(hessians.matrices), error_scale=scale)
+    # Only the permutation test allows for a shared scale, and it needs independent rows in hand.
+    heavy = _has_heavy_sums(problem) if problem.clusters is None else _tamed(problem) is not None
+    notes = [_HEAVY_TAILS] * heavy
+    return Candidate.from_factor(_joined(hessians.matrices), notes, error_scale=scale)
+
+
+def _has_heavy_sums(problem: Problem) -> bool:
+    """Whether a stream's folds differ in their mean of |z|^2 by more than normal rows would."""
+    if len(problem.rows) or problem.folds is None:
+        return False
+    folds = [fold.of_predictors(False) for fold in problem.folds if fold.n > 0]
+    matrix, rank, statistic = problem.whitening.matrix, problem.rank, 0.0
+    for fold in folds:
+        squares = np.sum(matrix * (fold.about(problem.whitening.mean).products[0] @ matrix))
+        statistic += (squares - fold.n * rank) ** 2 / (2 * rank * fold.n)
+    return bool(chdtrc(len(folds) - 1, statistic) < 1e-4)
 
 
 def _spectrum(problem: Problem, candidate: Candidate) -> tuple[Array, Array]:
