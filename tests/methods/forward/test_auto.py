@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import sparse
 
 import suffice
@@ -44,6 +45,15 @@ def test_copies_of_noise_are_still_noise(shape, copies):
     table = np.tile(noise, (copies, 1))
     with pytest.warns(NoDependenceWarning):
         assert AutoReduction().fit(table[:, 1:], table[:, 0]).dimension_ == 0
+
+
+def test_a_faint_trend_that_least_squares_shows_is_no_independence():
+    rows, y = X[:60], 0.6 * X[:60] @ DIRECTION + NOISE[:60]
+    assert sm.OLS(y, sm.add_constant(rows)).fit().f_pvalue < 0.002
+    fitted = AutoReduction().fit(rows, y)
+    assert fitted.dimension_ == 1
+    assert "linear trend is significant" in fitted.reason_
+    assert r(fitted, NEW, NEW @ DIRECTION) > 0.7
 
 
 def test_every_copy_of_a_wild_row_is_left_out():

@@ -17,6 +17,7 @@ from suffice.methods.forward.model.likelihoods.student import Student
 from suffice.methods.forward.model.link import LinkPrior, Surface
 from suffice.methods.forward.model.priors import dense_prior
 from suffice.methods.forward.model.race import converge
+from suffice.methods.forward.model.starts import trend_p_value
 from suffice.methods.forward.model.state import Model, predict
 
 rng = np.random.default_rng(0)
@@ -165,3 +166,15 @@ def test_transformations_are_compared_with_their_jacobians():
         slopes = np.diff(data[:, 0]) / np.diff(raw[:, 0])
         implied = np.exp(data[:, 1] - raw[:, 1])[1:]
         np.testing.assert_allclose(slopes[20:-20], implied[20:-20], rtol=0.05)
+
+
+@pytest.mark.parametrize("p", [3, 80])
+def test_the_trend_test_has_uniform_p_values_on_noise(p):
+    draws, p_values = np.random.default_rng(p), []
+    for _ in range(150):
+        Z = stats.zscore(draws.lognormal(size=(60, p)))
+        X = Columns(Z, np.zeros(p), np.ones(60), np.arange(p), np.empty((0, 60)))
+        prior, y = dense_prior(X), 0.3 * draws.normal(size=60)
+        null = Model.flat(KnownNoise("", y), prior, np.empty((prior.rank, 0)), "")
+        p_values.append(trend_p_value(null))
+    assert stats.kstest(p_values, "uniform").pvalue > 0.01

@@ -11,6 +11,7 @@ from suffice.fitting.method import Method
 from suffice.fitting.result import Fit
 from suffice.methods.estimator import Result
 from suffice.methods.forward.gaussian_process import ForwardReduction, GaussianProcessReduction
+from suffice.methods.forward.model.search import LOG_ODDS_PER_DIRECTION, TREND_LEVEL
 
 _PRIORS = {
     "dense": "weight on every column",
@@ -76,6 +77,8 @@ def _explained(method: Method, study: Study, given: int | None) -> Fit:
     if fit.dimension:
         likelihood, prior = fit.results["likelihood"], _PRIORS[fit.results["prior"]]
         reason = f"Of the models tried, {likelihood}, with {prior}, had the most evidence."
+        if not given and fit.results["log_evidence"] < LOG_ODDS_PER_DIRECTION:
+            reason += f" It is slight, but a linear trend is significant at {TREND_LEVEL:.0%}."
     trials = fit.results["trials"].copy()
     trials.insert(0, "method", GaussianProcessReduction.__name__)
     return fit.adding(reason=reason, trials=trials)

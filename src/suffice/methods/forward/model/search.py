@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from suffice.methods.forward.model.subsets import Regression, screened
 
 # The log prior odds against each further direction. Searching many starts finds some in noise.
 LOG_ODDS_PER_DIRECTION = 4.0
+TREND_LEVEL = 0.01
 # Where the indices' posterior variance is less than this, other starts find the same optimum.
 _SHARP = 0.01
 _DECISIVE = 5 * LOG_ODDS_PER_DIRECTION
@@ -56,8 +58,14 @@ class Search:
 
     @property
     def dimension(self) -> int:
-        """The most probable so far."""
-        return max(self.leaders, key=_posterior).dimension
+        """The most probable so far, but not 0 where a plain linear trend is significant."""
+        best = max(self.leaders, key=_posterior).dimension
+        return best or int(bool(self.models[1]) and self._has_trend)
+
+    @cached_property
+    def _has_trend(self) -> bool:
+        # The evidence pays for a link and a search that a straight line does not need.
+        return starts.trend_p_value(self.nulls[0]) < TREND_LEVEL
 
     def select(self, cap: int) -> None:
         """Add directions while they add evidence."""

@@ -12,6 +12,7 @@ from suffice.methods.forward.model.columns import unit_targets
 from suffice.methods.forward.model.priors import DirectionPrior
 from suffice.methods.forward.model.sample import Sample
 from suffice.methods.forward.model.state import Model
+from suffice.selection.chi_square import chi_square_mixture
 
 LOCAL_COORDINATES = 30
 _LOCAL_ROWS = 500
@@ -113,6 +114,24 @@ def residual_directions(model: Model, prior: DirectionPrior, basis: Array) -> li
         strength = np.sqrt(max(values[-1], 0)) / edge
         found.append(Direction(f"bend in the {name}", moments.direction(vectors[:, -1:]), strength))
     return sorted(found, key=lambda each: -each.strength)
+
+
+def trend_p_value(null: Model) -> float:
+    """The score test that no mean has a linear trend, in the shrunken coordinates.
+
+    Its moments are those under random signs of the residuals, so it assumes no law for them.
+    """
+    moments, weights, p_values = Moments(null.prior), null.weights, []
+    Z = null.prior.head * moments.shrinkage[: moments.size].T
+    for target in residuals(null)["mean"][:_MANY_TARGETS]:
+        scores = Z * (target - np.average(target, weights=weights))[:, None]
+        covariance = (scores.T * weights) @ scores
+        squares = (
+            np.sum(covariance**2) - np.minimum(weights, weights**2) @ np.vecdot(scores, scores) ** 2
+        )
+        statistic = np.sum((weights @ scores) ** 2)
+        p_values.append(chi_square_mixture(statistic, np.trace(covariance), squares)[2])
+    return min(p_values) * len(p_values)
 
 
 def fresh_bases(sample: Sample, prior: DirectionPrior, dimension: int) -> dict[str, Array]:
