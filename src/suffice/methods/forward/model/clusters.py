@@ -16,7 +16,9 @@ from suffice.selection.cross_validation import N_FOLDS, splits
 _MOST_COLUMNS = 300
 _RIDGES = np.array([1e-3, 1e-2, 0.1, 1, 10, 1e6])
 _MOST_LEVELS = 2
+_FEWEST_ROWS = 20
 _CONSTANT = 0.01  # a share of the variance
+_WORTHWHILE = 1.5  # times the information in a slope, for which a second search is worth its time
 
 
 class Clusters:
@@ -24,7 +26,7 @@ class Clusters:
 
     def __init__(self, labels: Array) -> None:
         self.codes = np.unique(labels, return_inverse=True)[1]
-        rows = np.arange(len(labels))
+        self.count, rows = self.codes.max() + 1, np.arange(len(labels))
         self.members = sparse.csr_array((np.ones(len(rows)), (self.codes, rows)))
 
     def counted(self, sample: Sample) -> Sample:
@@ -33,7 +35,7 @@ class Clusters:
         That is the factor by which dependence inflates the variance of a slope in the worst
         column, of the mean or of the spread. No column then lets the link memorise clusters.
         """
-        if self.members.shape[0] < 2:
+        if self.count < 2:
             return sample
         X, errors = sample.X, self._held_out_errors(sample)
         columns = X.block(subsample(X.shape[1], _MOST_COLUMNS))
@@ -43,26 +45,32 @@ class Clusters:
         return sample.discounted(max(self._inflation(each, columns, X.weights) for each in kinds))
 
     def conditioned(self, sample: Sample, model: Model) -> Sample | None:
-        """The sample, adjusted for the level of each cluster. None if y is constant within them.
+        """The sample, adjusted for the level of each cluster. None if that would show little more.
 
         A row's level is a shrunken mean of the model's errors in the rows before it, in a shuffled
         order. That is the chain rule for random intercepts, so nearly every row counts as new. A
         mean of all the other rows would give away the row's own y, once the cluster was known.
         """
         weights = sample.X.weights * sample.design_effect
-        y = sample.slices.T if sample.scores is None else sample.scores.T
-        means = self.members @ y / self.members.sum(axis=1)[:, None]
         errors = residuals(model)["mean"].T
         errors = errors - np.average(errors, axis=0, weights=weights)
         errors = errors @ leading(errors.T @ errors)[:, :_MOST_LEVELS]
-        shared = self._correlations(errors, weights)[0]
-        if shared <= 0 or np.var(y - means[self.codes]) < _CONSTANT * y.var(axis=0).mean():
+        noise, y = (
+            self._within(errors)[0],
+            sample.slices if sample.scores is None else sample.scores,
+        )
+        if len(errors) - self.count < _FEWEST_ROWS or self._within(y.T).max() < _CONSTANT:
             return None
+        spread = self._within(sample.X.block(subsample(sample.X.shape[1], _MOST_COLUMNS))).max()
+        information = (1 - self.count / len(errors)) * sample.design_effect * spread / noise
+        if noise >= 1 or information < _WORTHWHILE:
+            return None
+
         order = np.random.default_rng(0).permutation(len(errors))
         groups = pd.DataFrame(errors[order], index=order).groupby(self.codes[order])
         before = groups.cumsum().sort_index().to_numpy() - errors
         counts = groups.cumcount().sort_index().to_numpy()
-        levels = before.T / (counts + max(1 / shared - 1, 1e-6))
+        levels = before.T / (counts + noise / (1 - noise))
         adjust = np.vstack([sample.X.adjust, levels / levels[0].std()])
         dense = replace(sample.dense, X=replace(sample.X, weights=weights, adjust=adjust))
         # A cluster's first row has no level, and so a much wider error than the others.
@@ -70,30 +78,36 @@ class Clusters:
         rest = replace(sample, dense=dense, design_effect=1.0).take(later)
         return Clusters(self.codes[later]).counted(rest)
 
+    def _within(self, values: Array) -> Array:
+        """The share of each column's variance that is within clusters."""
+        means = self.members @ values / self.members.sum(axis=1)[:, None]
+        squares = np.sum((values - means[self.codes]) ** 2, axis=0)
+        return squares / max(len(values) - self.count, 1) / (values.var(axis=0) + 1e-100) + 1e-9
+
     def _inflation(self, errors: Array, columns: Array, weights: Array) -> float:
         # Where a cluster's rows are all alike, two intraclass correlations give it (Moulton 1986).
         shared = self._correlations(errors, weights).mean() * self._correlations(columns, weights)
-        exchangeable = 1 + shared.max() * self._pairs(weights) / (weights @ weights)
+        exchangeable = 1 + shared.max() * (
+            np.sum((self.members @ weights) ** 2) / weights.sum() - 1
+        )
 
         # Where neighbours are more alike than others, only the sums of the scores show it. They are
         # noisy, so the columns are pooled.
-        between, within, count = 0.0, 0.0, self.members.shape[0]
+        between = within = 0.0
         for target in errors.T:
             scores = columns * (target * weights)[:, None]
             scores -= np.outer(weights, scores.sum(axis=0) / weights.sum())
-            between += np.sum((self.members @ scores) ** 2) * count / (count - 1)
-            within += np.sum(scores**2)
+            between += np.sum((self.members @ scores) ** 2) * self.count / (self.count - 1)
+            within += np.sum(scores**2 / weights[:, None])
         return float(max(exchangeable, between / (within + 1e-100), 1.0))
-
-    def _pairs(self, weights: Array) -> float:
-        return float(np.sum((self.members @ weights) ** 2) - weights @ weights)
 
     def _correlations(self, values: Array, weights: Array) -> Array:
         """The intraclass correlation of each centred column."""
         weighted = values * weights[:, None]
         products = np.sum((self.members @ weighted) ** 2, axis=0) - np.sum(weighted**2, axis=0)
+        pairs = np.sum((self.members @ weights) ** 2) - weights @ weights
         variances = weights @ values**2 / weights.sum()
-        return np.clip(products / (max(self._pairs(weights), 1e-9) * variances + 1e-100), -1, 1)
+        return np.clip(products / (max(pairs, 1e-9) * variances + 1e-100), -1, 1)
 
     def _held_out_errors(self, sample: Sample) -> Array:
         """What ridge regression on the other clusters leaves of y."""

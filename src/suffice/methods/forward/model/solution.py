@@ -22,7 +22,6 @@ MOST_DIRECTIONS = 8
 _PILOT_ROWS = 1000
 _GROWTH = 10
 _READMISSIONS = 4
-_WORTHWHILE = 1.5  # times the effective rows, for which a second search is worth its time
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,7 @@ def solve(training: Training, given: int | None) -> Solution:
     directions = model.prior.directions(basis)
     trials = _trials(search, pilot)
     solution = Solution(training, model, directions, dimension, evidence, trials, left_out)
-    if held.study.clusters is not None:
-        solution = _within_clusters(solution, given)
+    solution = _within_clusters(solution, search.models[search.dimension][0], given)
     if len(held.positions) < len(held.study.y):
         return _on_every_row(solution, search.models[0][0], given)
     if solution.dimension and held.outcome.response.labels is not None:
@@ -73,39 +71,42 @@ def solve(training: Training, given: int | None) -> Solution:
     return solution
 
 
-def _within_clusters(solution: Solution, given: int | None) -> Solution:
-    """Add the variables and the directions that only contrasts within clusters show."""
+def _within_clusters(solution: Solution, trusted: Model, given: int | None) -> Solution:
+    """Add the variables and the directions that only contrasts within clusters show.
+
+    The clusters' levels come from ``trusted``. Any direction that it has would be confirmed.
+    """
     training, dimension, model = solution.training, solution.dimension, solution.model
     sample, held, evidence = training.sample, training.held, solution.evidence
-    if sample.design_effect < _WORTHWHILE or held.study.clusters is None:
+    if held.study.clusters is None:
         return solution
-    likelihood = sample.likelihood(model.form.law if dimension else "")
+    likelihood = sample.likelihood(trusted.form.law if trusted.dimension else "")
     within = Clusters(held.study.clusters[held.positions[training.used]]).conditioned(
         replace(sample, likelihoods=[likelihood]),
-        model if dimension else sample.null(likelihood)[0],
+        sample.adopt(trusted) if trusted.dimension else sample.null(likelihood)[0],
     )
-    if within is None or within.X.weights.sum() < _WORTHWHILE * sample.X.weights.sum():
+    if within is None:
         return solution
     # What the model lacks is left in the clusters' levels, so directions come one at a time.
     search = _search(within, given, dimension + 1)[1]
     if (found := given or search.dimension) < max(dimension, 1) or not search.models[found]:
         return solution
     leader = search.models[found][0]
-    known = (model if dimension else leader).prior.variables
-    shown = evidence.get(found, -np.inf) > evidence.get(found - 1, 0) + LOG_ODDS_PER_DIRECTION
-    if shown and np.isin(leader.prior.variables, known).all():
-        return solution
-    prior = sample.subset(np.union1d(leader.prior.variables, known))
-    model = sample.refit(leader.form, leader.directions, prior)
-    if shown:
+    variables = leader.prior.variables
+    if trusted.dimension >= found and evidence[found] > LOG_ODDS_PER_DIRECTION:
+        if np.isin(variables, model.prior.variables).all():
+            return solution
+        prior = sample.subset(np.union1d(variables, model.prior.variables))
+        model = sample.refit(leader.form, leader.directions, prior)
         return replace(solution, model=model, directions=model.directions)
     # A direction that the rows alone do not show is better known from within the clusters.
+    model = sample.refit(leader.form, leader.directions, sample.subset(variables))
     solution = replace(solution, model=model, directions=leader.directions, dimension=found)
     if found == dimension:
         return solution
     gain = leader.evidence - search.models[dimension][0].evidence
     evidence = {d: evidence[d] for d in range(found)} | {found: evidence[dimension] + gain}
-    further = _within_clusters(solution := replace(solution, evidence=evidence), given)
+    further = _within_clusters(solution := replace(solution, evidence=evidence), model, given)
     return further if further.dimension > found else solution
 
 
