@@ -10,6 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+# What `timed` reads. On a busy machine `time.process_time` is steadier, with one thread.
+now = time.perf_counter
+
 
 class Unavailable(Exception):
     """A peer is not installed."""
@@ -47,16 +50,16 @@ def timed(function, *args, **kwargs):
     def clock():
         times = []
         while sum(times) < 1 or (len(times) < 3 and sum(times) < 6):
-            start = time.perf_counter()
+            start = now()
             function(*args, **kwargs)
-            times.append(time.perf_counter() - start)
+            times.append(now() - start)
         return min(times)
 
     return clock
 
 
 def timed_in_r(package, call, X, y):
-    """A clock for an R expression in `X` and `y`, without R's start-up or reading the data."""
+    """A clock for the CPU time of an R expression in `X` and `y`, once R has the data."""
 
     def clock():
         if not shutil.which("Rscript"):
@@ -66,9 +69,12 @@ def timed_in_r(package, call, X, y):
             script = f"""
                 if (!suppressMessages(require({package}))) quit(status = 3)
                 data <- matrix(readBin("data", "double", {len(X) * (X.shape[1] + 1)}), {len(X)})
-                y <- data[, 1]; X <- data[, -1]; times <- c()
-                while (sum(times) < 1) times <- c(times, system.time({{{call}}})[["elapsed"]])
-                cat("\\n", max(min(times), 0.001))
+                y <- data[, 1]; X <- data[, -1]
+                run <- function(k) sum(system.time(for (i in 1:k) {{{call}}})[1:2]) / k
+                times <- run(1); k <- ceiling(0.05 / max(times, 0.001))  # R counts milliseconds
+                if (k > 1) times <- run(k)
+                while (k * sum(times) < 1) times <- c(times, run(k))
+                cat("\\n", min(times))
             """
             (Path(folder) / "time.R").write_text(script)
             done = subprocess.run(["Rscript", "time.R"], cwd=folder, capture_output=True, text=True)

@@ -1,12 +1,14 @@
-"""Time the product beside its peers: `python -m benchmarks.speed [TOPIC ...] [-k TEXT]`."""
+"""Time the product beside its peers: `python -m benchmarks.speed [TOPIC ...] [-k PATTERN]`."""
 
 import argparse
 import pkgutil
+import re
+import time
 import warnings
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.timing import Unavailable
+from benchmarks import timing
 
 
 def duration(seconds):
@@ -17,7 +19,7 @@ def row(case):
     ours = case.ours()
     try:
         peer = case.peer()
-    except Unavailable as reason:
+    except timing.Unavailable as reason:
         return [case.name, duration(ours), case.peer_name, str(reason), "", ""]
     target = ""
     if case.target is not None:
@@ -30,14 +32,17 @@ def main():
     topics = [module.name for module in modules if not module.name.startswith("_")]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("topics", nargs="*", help=f"any of: {', '.join(topics)}")
-    parser.add_argument("-k", default="", help="only the cases whose name holds this text")
+    parser.add_argument("-k", default="", help="only the cases whose name or peer matches this")
+    parser.add_argument("--cpu", action="store_true", help="read CPU time, not the wall clock")
     options = parser.parse_args()
+    if options.cpu:
+        timing.now = time.process_time
     warnings.simplefilter("ignore")
+    print("| Case | Ours | Beside | Its time | Its time / ours | Target |")
+    print("|---|--:|---|--:|--:|---|")
     for topic in options.topics or topics:
-        print(f"\n## {topic}\n\n| Case | Ours | Beside | Its time | Its time / ours | Target |")
-        print("|---|--:|---|--:|--:|---|")
         for case in import_module(f"benchmarks.speed.{topic}").cases():
-            if options.k in case.name:
+            if re.search(options.k, f"{case.name} | {case.peer_name}"):
                 print(f"| {' | '.join(row(case))} |", flush=True)
 
 

@@ -16,7 +16,8 @@ from matplotlib.figure import Figure
 
 import suffice
 from benchmarks.timing import Case, regression, timed
-from suffice import cli, plot
+from suffice import plot
+from suffice.app import cli
 
 FOLDER = tempfile.TemporaryDirectory()
 

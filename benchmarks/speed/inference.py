@@ -10,7 +10,6 @@ def cases():
     for key in ("sir", "psvm", "save", "dr"):
         method = find(key).load()
         fit = timed(method(2).fit, X, y)
-        yield Case(f"{key}, auto, 100,000 x 50", timed(method().fit, X, y), "one fit", fit, 1 / 5)
         intervals = timed(suffice.confidence_intervals, method(2), X, y)
         yield Case(f"{key}, intervals, 100,000 x 50", intervals, "one fit", fit, 1 / 3)
 

@@ -64,7 +64,7 @@ def one_product(n, p):
 
 
 def cases():
-    for n, p, target in ((1000, 10, 1), (10_000, 20, 4), (100_000, 50, 10)):
+    for n, p, target in ((1000, 10, 2), (10_000, 20, 4), (100_000, 50, 10)):
         for name, (cls, peer, options) in IN_STATSMODELS.items():
             theirs = in_statsmodels(peer, options(n), n, p)
             yield Case(f"{name}, {n:,} x {p}", fitting(cls(2), n, p), "statsmodels", theirs, target)

@@ -6,7 +6,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.timing import Case, regression, timed, timed_in_r
 from suffice import PrincipalSVM
 
-TARGETS = {(100, 10): (10, 3), (10_000, 20): (12, 3), (100_000, 50): (60, 5)}
+TARGETS = {(100, 10): (15, 5), (10_000, 20): (20, 6), (100_000, 50): (100, 20)}
 
 
 def on_liblinear(X, y, q, cost=10, n_slices=20):

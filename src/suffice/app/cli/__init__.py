@@ -1,5 +1,7 @@
 """The ``suffice`` command. Heavy imports wait inside each command, so help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -30,6 +32,9 @@ app.command(predict, sort_key=4)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status. A user's mistake is one line on stderr."""
+    if arguments is None:  # the process is ours: spare it sweeps over the libraries' objects
+        gc.set_threshold(10_000)
+        atexit.register(gc.freeze)
     try:
         with showing_progress(sys.stderr.isatty()), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("ignore")
