@@ -22,10 +22,12 @@ from sklearn.preprocessing import StandardScaler
 import suffice
 from benchmarks.studies.kernels import header, row
 from benchmarks.studies.simulators import SIMULATORS, active_direction
+from suffice.prediction.conformal import ErrorsByNearness
 from suffice.prediction.profile import n_leading
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 LEVELS = (0.8, 0.9, 0.95)
+SMALL = 400  # rows, below which coverage is averaged over several deals into folds
 # File, response, columns to leave out.
 OTHER_REGRESSIONS = (
     ("slump.csv", "flow", ["slump", "strength"]),
@@ -182,15 +184,32 @@ def covered(model, X, y):
 
 
 def coverage(options):
-    """Pooled over five folds, each with a whole fit."""
-    header("Table", "Rows", "At 80, 90, 95%")
+    """Pooled over five folds, each with a whole fit; for a small table, over several deals."""
+    header("Table", "Rows", "At 80, 90, 95%", "Repeats: their share, and their coverage")
     for name, frame, y in tables("regression", OTHER_REGRESSIONS, options.tables):
-        hits = []
-        for train, test in KFold().split(frame):
-            model = suffice.SufficientRegressor().fit(frame.iloc[train], y[train])
-            test = test[_known(frame, train)[test]]
-            hits.append(covered(model, frame.iloc[test], y[test]))
-        row(name, f"{len(y):,}", ", ".join(f"{x:.3f}" for x in np.concatenate(hits).mean(axis=0)))
+        hits, repeats = [], []
+        deals = [KFold(shuffle=True, random_state=seed) for seed in range(1, options.repetitions)]
+        for deal in [KFold(), *deals * (len(y) < SMALL)]:
+            for train, test in deal.split(frame):
+                model = suffice.SufficientRegressor().fit(frame.iloc[train], y[train])
+                test = test[_known(frame, train)[test]]
+                hits.append(covered(model, frame.iloc[test], y[test]))
+                repeats.append(repeated(model, frame.iloc[test]))
+        hits, near = np.concatenate(hits), np.concatenate(repeats)
+        of_repeats = f"{near.mean():.0%}: {_shares(hits[near])}" if near.any() else ""
+        row(name, f"{len(y):,}", _shares(hits), of_repeats)
+
+
+def repeated(model, X):
+    """The rows that the model takes for repeats of training rows."""
+    errors = model.result_.errors
+    if isinstance(errors, ErrorsByNearness):
+        return errors.neighbourhood.holds(model.encoder_.matrix(X))
+    return np.zeros(len(X), dtype=bool)
+
+
+def _shares(hits):
+    return ", ".join(f"{share:.3f}" for share in hits.mean(axis=0))
 
 
 def draw(case, n, p, rng):
@@ -255,8 +274,21 @@ def million(_):
         row(name, times)
 
 
+def rows(_):
+    """A rough function of eight columns, which needs every part of the link."""
+    header("Rows", "Seconds", "Test error")
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((53_000, 8))
+    mean = np.sin(2 * X[:, :3]).prod(axis=1) + (np.abs(X[:, 3:6]) > 0.7).sum(axis=1)
+    y = mean + 0.2 * rng.standard_normal(len(X))
+    for n in (12_000, 24_000, 48_000):
+        model, seconds = fitted(suffice.SufficientRegressor(), X[:n], y[:n])
+        error = root_mean_squared_error(y[-5000:], model.predict(X[-5000:])) / y.std()
+        row(f"{n:,}", [seconds], f"{error:.3f}")
+
+
 def main():
-    simulated, real = (responses, simulators), (regression, classes, coverage, million)
+    simulated, real = (responses, simulators, rows), (regression, classes, coverage, million)
     studies = {study.__name__: study for study in simulated + real * DATA.is_dir()}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", help=f"any of: {', '.join(studies)}")

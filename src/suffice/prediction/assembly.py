@@ -23,18 +23,13 @@ from suffice.prediction.conformal import (
     trust_in_means,
     trust_in_odds,
 )
+from suffice.prediction.link_fitting import on_reduced_variables, train_link, with_support
 from suffice.prediction.model import Model, OtherResponse
 from suffice.prediction.reducing import refitted_scores, scores_of, usual_rows
 from suffice.prediction.repeats import find_repeats
 from suffice.prediction.scale import ResponseScale, choose_scale, without_wild_values
 from suffice.prediction.terms import MOST_EXACT_ROWS
-from suffice.prediction.training import (
-    SMOOTHED,
-    Training,
-    on_reduced_variables,
-    train_link,
-    with_support,
-)
+from suffice.prediction.training import SMOOTHED, Training
 from suffice.selection.cross_validation import N_FOLDS
 
 _MOST_WRITTEN_OUT = 100_000

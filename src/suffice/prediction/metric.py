@@ -123,7 +123,8 @@ def learn_prior(
     pool = subsample(len(inputs), _POOL, rng=rng)
     inputs, targets, weights = inputs[pool], targets[pool], weights[pool]
     n, q = inputs.shape
-    size, steps = min(int(np.clip(n // 4, *_BLOCKS)), n), 60 if rotate else 40
+    size = min(int(np.clip(n // 4, *_BLOCKS)), n)
+    steps = 30 + 30 * rotate + 10 * (start.warp is not None)
     logs = np.log([*start.metric.diagonal(), start.noise, *start.trend])
     pace, mixing, stretches = np.append(np.ones(q), [2, 2, 2]), np.eye(q), np.zeros((q, SEGMENTS))
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import blas, cho_factor, cho_solve, lapack
 
 from suffice.core.typing import Array
 from suffice.data.sampling import mid_ranks, systematic_sample
-from suffice.numerics.inducing import RidgePath, choose_points, inverse_factor, whitener
+from suffice.numerics.inducing import RidgePath, choose_points, whitener
 from suffice.numerics.kernels import matern, matern_and_slope, matern_sum
 from suffice.prediction.metric import (
     RANK_RANGE,
@@ -32,7 +32,7 @@ _QUANTILES = np.linspace(0, 1, SEGMENTS + 1)
 _RIDGES = np.logspace(-7, 1.5, 18)
 # Indicators tie, so without a floor a metric could gain any likelihood by collapsing a class.
 _LEAST_NOISE, _LEAST_NOISE_OF_CLASSES = 1e-7, 0.05
-_CENTRES_WORTH_ROUNDING, _ROUNDING_ALLOWED = 500, 1e-4
+_CENTRES_WORTH_ROUNDING, _ROUNDING_ALLOWED = 500, 5e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -252,9 +252,8 @@ def _on_inducing_points(
         design = roots * np.hstack([np.ones_like(roots), basis, kernel(points[rows], centres)])
         gram += design.T @ design
         cross += design.T @ (roots * data.targets[rows])
-    gram = root.T @ gram @ root
+    gram = blas.dtrmm(1, root, blas.dtrmm(1, root, gram, side=1), trans_a=1)  # root is triangular
     # Whitening magnifies the rounding of the sums, and their asymmetry measures it.
     gram.flat[:: len(gram) + 1] += prior.noise + np.linalg.norm(gram - gram.T) + 1e-12 * len(points)
-    half = root @ inverse_factor(gram).T
-    solution = half @ (half.T @ cross)
+    solution = root @ cho_solve(cho_factor(gram, lower=True), root.T @ cross)
     return solution[0], solution[1:straight], centres, solution[straight:]

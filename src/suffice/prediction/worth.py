@@ -21,10 +21,10 @@ from suffice.prediction.terms import (
     fit_term,
     kernel_orders,
 )
-from suffice.prediction.training import ENOUGH_WITH_TERMS, Training
+from suffice.prediction.training import Training
 from suffice.selection.cross_validation import held_out_rows, standard_error
 
-_FITTED_ROWS = 1500
+_FITTED_ROWS, _HELD_OUT_ROWS = 1500, 400
 _MOST_WITH_FURTHER = 8
 _STANDARD_ERRORS = 2
 _ROLES = ("none", "spread", "mean", "both")
@@ -48,7 +48,7 @@ def held_out_profile(data: Training, n_folds: int, rng: np.random.Generator) -> 
 def _one_profile(data: Training, n_folds: int, rng: np.random.Generator) -> pd.DataFrame:
     observed = data.targets
     data = data if data.n_classes else replace(data, y=without_wild_values(data.y))
-    parts = data.folds(n_folds, rng, ENOUGH_WITH_TERMS)
+    parts = data.folds(n_folds, rng, _HELD_OUT_ROWS)
     if not parts:
         raise InputError("There are too few distinct rows to cross-validate.")
     whole = data.regression(data.scores)
