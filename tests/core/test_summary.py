@@ -25,6 +25,13 @@ def test_markdown_renders_as_the_text_that_was_given():
     assert not {"b", "em", "a", "code", "s"} & set(re.findall(r"<(\w+)", page))
 
 
+def test_latex_fits_its_pages_and_spells_out_what_pdflatex_lacks():
+    table = pd.concat({"raw": pd.DataFrame({"CO₂ λ": range(100)})}, axis=1)
+    text = Summary("", tables={"Weights": table}).to_latex()
+    assert text.count(r" & raw CO\ensuremath{_2} \ensuremath{\lambda} \\") == 3
+    assert r"99 & 99 \\" in text
+
+
 def test_latex_holds_no_command_from_a_name():
     text = summary().to_latex()
     assert r"\textbackslash{}input\{z\} 5\% \& \#1 & 2.0000 & 3 \\" in text

@@ -2,17 +2,35 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from html import escape
 
 import pandas as pd
 
-_MAX_ROWS = 60
+_MAX_ROWS, _ROWS_ON_A_PAGE = 60, 40
+# pdfLaTeX stops at these unless they are written as mathematics.
+_MATHEMATICS = (
+    {
+        letter: "\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+    }
+    | {chr(0x2080 + digit): f"_{digit}" for digit in range(10)}
+    | {
+        "Δ": r"\Delta",
+        "Σ": r"\Sigma",
+        "Ω": r"\Omega",
+        "≤": r"\le",
+        "≥": r"\ge",
+        "\N{MINUS SIGN}": "-",
+    }
+)
 _LATEX = str.maketrans(
     {mark: rf"\{mark}" for mark in "#$%&_{}"}
     # After a line break, LaTeX would read these as its options.
     | {mark: f"{{{mark}}}" for mark in "[]*"}
+    | {mark: rf"\ensuremath{{{code}}}" for mark, code in _MATHEMATICS.items()}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -58,7 +76,8 @@ class Summary:
     def to_latex(self) -> str:
         """The summary as a piece of a LaTeX document, which needs no package.
 
-        Every row is kept, and names stay text.
+        Every row is kept, and names stay text. Scripts other than Latin and common Greek letters
+        need XeLaTeX or LuaLaTeX, with a font that has them.
         """
         parts = [rf"\subsection*{{{_latex(self.title)}}}"]
         if self.facts:
@@ -67,8 +86,11 @@ class Summary:
         for name, table in self.tables.items():
             header, *body = (" & ".join(row) + r" \\" for row in _cells(table, _latex))
             begin = rf"\begin{{tabular}}{{{'l' * table.index.nlevels}{'r' * table.shape[1]}}}"
-            lines = [begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"]
-            parts += [rf"\subsubsection*{{{_latex(name)}}}", "\n".join(lines)]
+            parts.append(rf"\subsubsection*{{{_latex(name)}}}")
+            # A tabular cannot break, so a long one would run off its page.
+            for start in range(0, max(len(body), 1), _ROWS_ON_A_PAGE):
+                rows = [header, r"\hline", *body[start : start + _ROWS_ON_A_PAGE], r"\hline"]
+                parts.append("\n".join([r"\noindent" + begin, r"\hline", *rows, r"\end{tabular}"]))
         parts += [rf"\textbf{{Note:}} {_latex(note)}" for note in self.notes]
         return "\n\n".join(parts) + "\n"
 
@@ -108,6 +130,8 @@ def _cells(table: pd.DataFrame, escaped: Callable[[str], str]) -> list[list[str]
     def text(cell: object) -> str:
         if cell is None or cell is pd.NA:
             return ""
+        if isinstance(cell, tuple):  # a column with several levels of names
+            return " ".join(map(text, cell))
         if isinstance(cell, float):
             return "" if pd.isna(cell) else _number(cell)
         return escaped(str(cell))
