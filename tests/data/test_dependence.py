@@ -198,3 +198,15 @@ def test_a_kernel_is_not_tuned_to_recall_its_clusters():
         for labels in (False, subject)
     )
     assert by_clusters > by_rows + 0.1
+
+
+@pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
+@pytest.mark.parametrize("estimator", [suffice.SlicedInverseRegression(), suffice.PrincipalSVM()])
+def test_more_columns_than_specimens_give_no_false_claim(estimator):
+    rng = np.random.default_rng(0)
+    table = rng.standard_normal((20, 26)).repeat(3, axis=0) + 0.05 * rng.standard_normal((60, 26))
+    X, y = table[:, 1:], table[:, 0]
+    assert estimator.fit(X, y).dimension_ == 0 == int(suffice.select_dimension(estimator, X, y))
+    for function in (suffice.dimension_tests, suffice.confidence_intervals):
+        with pytest.raises(InputError, match="clusters for"):
+            function(estimator, X, y)

@@ -100,6 +100,18 @@ class Problem:
         weights = pilot_weights(response.codes, weights, self.moments.counts)
         return Pilot(self.whitening(X), response, weights)
 
+    @cached_property
+    def has_scarce_clusters(self) -> bool:
+        """Whether the columns can fit two thirds of whatever differs between the clusters."""
+        if self.clusters is None or (count := len(np.unique(self.clusters))) > 1.5 * self.rank + 1:
+            return False
+        Z, _, weights = self.pilot
+        mass = np.ones(len(Z)) if weights is None else weights
+        codes = np.unique(self.clusters[self.pilot_positions], return_inverse=True)[1]
+        members = (codes == np.arange(codes.max() + 1)[:, None]) * mass
+        between = np.sum((members @ Z) ** 2 / members.sum(axis=1, keepdims=True)) / mass.sum()
+        return bool(count < 1.5 * between + 1)
+
     def trend(self, basis: Array) -> Array | None:
         """Each score's covariance with the rank of its slice, or None if y has no order."""
         ranks = self.response.ranks(self.shares)

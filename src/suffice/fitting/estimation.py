@@ -167,7 +167,9 @@ class Estimation:
         if study.clusters is None or method.dimension is not None:
             return None
         require_clusters(study.clusters)
-        if method.spectral is not None or method.traits.counts_clusters:
+        if method.spectral is not None:
+            return validate_on_clusters(study, method) if self.problem.has_scarce_clusters else None
+        if method.traits.counts_clusters:
             return None
         if method.twin is None:
             return validate_on_clusters(study, method)

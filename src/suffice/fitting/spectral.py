@@ -246,10 +246,13 @@ def _jackknife_test(whole: Array, rests: list[tuple[float, Array]], n: float) ->
     """The sign-flip test on pseudo-values, from the share and the factor left without each fold.
 
     With few clusters their spread overstates the factor's (Efron and Stein 1981), and understates
-    that of their own sum, whose correction of bias is noise too. So the sum is moved midway.
+    that of their own sum, whose correction of bias is noise too. So half of the correction is kept,
+    and less as it nears the factor's own size, as it does when columns outnumber clusters.
     """
     parts = np.array([whole - share * factor for share, factor in rests])
-    parts += np.multiply.outer([1 - share for share, _ in rests], whole - parts.sum(axis=0)) / 2
+    correction = parts.sum(axis=0) - whole
+    kept = max(1 - float(np.sum(correction**2)) / max(float(np.sum(whole**2)), 1e-300), 0) / 2
+    parts -= (1 - kept) * np.multiply.outer([1 - share for share, _ in rests], correction)
     return partial(sign_flip_test, whole, leading_eigen(whole @ whole.T)[1], n=n, parts=parts)
 
 

@@ -128,6 +128,11 @@ def resolve_test(estimation: Estimation, test: str) -> tuple[Estimation, str, Di
         and test in ("auto", "sign-flip")
     ):
         require_clusters(estimation.study.clusters)
+        if estimation.problem.has_scarce_clusters:
+            raise Unsuited(
+                "No test of the dimension holds with so few clusters for so many columns. Use "
+                "select_dimension, which then cross-validates."
+            )
         return estimation, "sign-flip", None
     if test == "sign-flip":
         raise Unsuited("The sign-flip test is for clusters. Pass clusters=, or use test='auto'.")

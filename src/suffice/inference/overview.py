@@ -54,7 +54,8 @@ def assess(
     With ``refits=False``, a method that would need the bootstrap gets no intervals.
     """
     resampling, found = resampling or Resampling(N_RESAMPLES), Assessment()
-    if estimation.method.spectral is not None and estimation.fit.selection is None:
+    given = estimation.method.spectral is not None and estimation.fit.selection is None
+    if given and not estimation.problem.has_scarce_clusters:
         found.selection = sequential(estimation, "auto", Resampling(N_PERMUTATIONS))
     uncertainty = partial(measure, estimation, "auto", resampling, refits)
     try:

@@ -104,7 +104,9 @@ def select_dimension(
     own = estimation.method
     if method in ("ladle", "augmentation"):
         estimation.spectral(f"method={method!r}", _INSTEAD)
-    if method == "auto" and test == "auto" and own.spectral is None:
+    if method == test == "auto" and (
+        own.spectral is None or estimation.problem.has_scarce_clusters
+    ):
         return _limited(_own_rule(estimation), max_dimension)
     if method in ("auto", "sequential", "permutation", "likelihood-ratio"):
         test = test if method in ("auto", "sequential") else method

@@ -97,6 +97,8 @@ def require_weights(estimation: Estimation, what: str) -> None:
             f"{what} need more rows than {estimation.problem.n:.0f} for this many columns. "
             "SparseSlicedInverseRegression selects variables when rows are scarce."
         )
+    if estimation.problem.has_scarce_clusters:
+        raise Unsuited(f"{what} need more clusters for this many columns.")
 
 
 def weight_names(estimation: Estimation) -> list[str]:
