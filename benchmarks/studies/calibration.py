@@ -211,11 +211,12 @@ def designs(mean):
 
 
 def noise(mean):
-    heading("Study", "Clusters", "auto", "sir")
-    for draw in (cases.clustered_noise, cases.serial_noise):
+    keys = "auto", "sir", "dr", "save"
+    heading("Study", "Clusters", *keys)
+    for draw in (cases.clustered_noise, cases.serial_noise, cases.dozen_subjects_noise):
         for declared, least in ((True, 90), (False, 85)):
             own = partial(draw, declared=declared)
-            shares = (percent(mean(has_dimension, method(k), own), least) for k in ("auto", "sir"))
+            shares = (percent(mean(has_dimension, method(k), own), least) for k in keys)
             show(name_of(draw), "declared" if declared else "not declared", *shares)
 
 
@@ -228,7 +229,9 @@ def variables(mean):
         (cases.separated, "sir", 1),
         (cases.many_categories, "sir", 1),
         (cases.censored, "sir", 2),
+        (cases.uneven_clusters, "sir", 1),
         (partial(cases.boosted_ames, SHARED), "sir", 1),
+        (partial(cases.boosted_other_houses, SHARED), "sir", 1),
     ]:
         own = mean(tested, method(key, n_components=dimension), draw)
         shares = percent(own["size"], 3, 8), percent(own["holm"], 0, 15)
@@ -237,7 +240,8 @@ def variables(mean):
 
 def slow_variables(mean):
     heading("Study", "Method", "Null rejected", "Any null after Holm")
-    for draw, key in [(cases.wide, "sparse-sir"), (cases.adjusted, "auto")]:
+    boosted = partial(cases.boosted_ames, SHARED)
+    for draw, key in [(cases.wide, "sparse-sir"), (cases.adjusted, "auto"), (boosted, "auto")]:
         own = mean(tested, method(key), draw)
         show(name_of(draw), key, percent(own["size"], 3, 8), percent(own["holm"], 0, 15))
 

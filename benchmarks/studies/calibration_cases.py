@@ -48,12 +48,12 @@ def independent(rng):
     return _index(rng, X, 0.6 * rng.normal(size=250), covariance)
 
 
-def _visits(rng, p):
-    """40 subjects with ten visits. Every fourth column is constant within a subject."""
-    subjects = np.repeat(np.arange(40), 10)
-    X = rng.normal(size=(40, p))[subjects]
+def _visits(rng, p, count=40):
+    """Subjects with ten visits. Every fourth column is constant within a subject."""
+    subjects = np.repeat(np.arange(count), 10)
+    X = rng.normal(size=(count, p))[subjects]
     X = np.where(np.arange(p) % 4 == 3, X, (X + rng.normal(size=X.shape)) / np.sqrt(2))
-    return X, (rng.normal(size=40)[subjects] + rng.normal(size=400)) / np.sqrt(2), subjects
+    return X, (rng.normal(size=count)[subjects] + rng.normal(size=len(X))) / np.sqrt(2), subjects
 
 
 def clustered(rng):
@@ -86,9 +86,13 @@ def borderline(rng):
     return Case(X, y, range(3, 10), dimension=2)
 
 
-def clustered_noise(rng, declared=True):
-    X, y, subjects = _visits(rng, 8)
+def clustered_noise(rng, declared=True, count=40):
+    X, y, subjects = _visits(rng, 8, count)
     return Case(X, y, range(8), dimension=0, design={"clusters": subjects} if declared else {})
+
+
+def dozen_subjects_noise(rng, declared=True):
+    return clustered_noise(rng, declared, 12)
 
 
 def serial_noise(rng, declared=True):
@@ -124,6 +128,16 @@ def curved_relatives(rng):
 def heavy_tails(rng):
     X = rng.normal(size=(300, 10)) * np.sqrt(3 / rng.chisquare(5, (300, 1)))
     return Case(X, X[:, 0] * (X[:, 0] + X[:, 1] + 1) + 0.2 * rng.normal(size=300), range(2, 10))
+
+
+def uneven_clusters(rng):
+    """30 clusters of 2 to 19 rows. Their effects and three null columns share a scale."""
+    sites, scale = np.repeat(np.arange(30), rng.integers(2, 20, 30)), rng.normal(size=(30, 1))
+    effects, rows = (rng.normal(size=(30, 4)) * np.exp(scale / 2))[sites], len(sites)
+    varying = rng.normal(size=(30, 2))[sites] + rng.normal(size=(rows, 2))
+    X = np.hstack([scale[sites], effects[:, 1:], varying])
+    y = X[:, 0] + effects[:, 0] + rng.normal(size=rows)
+    return Case(X, y, range(1, 6), design={"clusters": sites})
 
 
 def rare_events(rng):
@@ -200,14 +214,23 @@ def nhis(folder, rng):
 
 
 @cache
-def _boosted_prices(folder):
+def _boosted_prices(folder, half):
+    """Houses with the prices that trees give them. Given a ``half``, the trees saw the other."""
     table = _table(folder, "ames").dropna(subset=HOUSES)
-    used = pd.get_dummies(table[HOUSES[:12]])
-    trees = HistGradientBoostingRegressor(random_state=0).fit(used, np.log(table["price"]))
-    return table[HOUSES], trees.predict(used)
+    used, prices = pd.get_dummies(table[HOUSES[:12]]), np.log(table["price"])
+    seen = kept = slice(None)
+    if half is not None:
+        kept = np.random.default_rng(half).random(len(table)) < 0.5
+        seen = ~kept
+    trees = HistGradientBoostingRegressor(random_state=0).fit(used[seen], prices[seen])
+    return table[HOUSES][kept], trees.predict(used[kept])
 
 
-def boosted_ames(folder, rng):
-    X, prices = _boosted_prices(folder)
+def boosted_ames(folder, rng, half=None):
+    X, prices = _boosted_prices(folder, half)
     rows = rng.permutation(len(X))[:900]
     return Case(X.iloc[rows], prices[rows] + 0.12 * rng.normal(size=900), range(12, 16))
+
+
+def boosted_other_houses(folder, rng):
+    return boosted_ames(folder, rng, int(rng.integers(10)))
