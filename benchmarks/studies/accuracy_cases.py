@@ -191,6 +191,7 @@ FRESH = [
     Case("hinge", lambda e, a, b: np.maximum(a, 0) * (b + 1) + 0.2 * e.t(3), 150, 14, "skewed"),
     Case("angle", lambda e, a, b: np.arctan2(a, b + 1.5) + 0.15 * e(), 120, 18, "mixture"),
     Case("wave and trend", lambda e, a, b: sin(2.5 * a) + b + 0.3 * e(), 300, 10),
+    Case("season", lambda e, a, b: sin(3.3 * a) + 0.8 * b + 0.3 * e(), 400, 10),
     Case("sizes", lambda e, a, b: exp(a + 0.4 * b**2 + 0.3 * e()), 150, 15, "binary"),
     Case("bowl and spread", lambda e, a, b: abs(a) + 0.3 * exp(0.8 * b) * e(), 250, 14, "ar8"),
     Case("visits", lambda e, a, b: 1.0 * e.rng.poisson(exp(0.7 * a + cos(2 * b))), 400, 9),

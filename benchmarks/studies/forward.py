@@ -14,7 +14,11 @@ from benchmarks.studies.accuracy import show
 from benchmarks.studies.accuracy_cases import MODELS, Noise, correlated
 from suffice import AutoReduction, subspace_distance
 
-LINKS = {"ratio": MODELS["II"], "product": lambda e, a, b: a * b + 0.2 * e()}
+LINKS = {
+    "ratio": MODELS["II"],
+    "product": lambda e, a, b: a * b + 0.2 * e(),
+    "faint": lambda e, a, b: a + 0.03 * (b**2 - 1) + e(),
+}
 SHAPES = [
     (2000, 100, "dense"),
     (3000, 240, "dense"),
@@ -42,7 +46,7 @@ def draw(n, p, truth, link, seed):
     return X, LINKS[link](Noise(rng, n), *(X @ basis).T), basis
 
 
-def shape(n, p, truth, repetitions, links=tuple(LINKS)):
+def shape(n, p, truth, repetitions, links=("ratio", "product")):
     """Medians, with the dimension chosen."""
     row, seconds = {"n x p": f"{n:,} x {p:,}", "Truth": truth}, []
     for link in links:
@@ -84,22 +88,35 @@ def noise(options):
         yield row
 
 
+def against_least_squares(n, p, rng):
+    X, new = rng.normal(size=(n, p)), rng.normal(size=(2000, p))
+    truth = np.linalg.qr(rng.normal(size=(p, 1)))[0][:, 0]
+    spread = 0.1 if n < 10 * p else 1.0
+    y, unseen = (rows @ truth + spread * rng.normal(size=len(rows)) for rows in (X, new))
+    fitted, seconds = timed(AutoReduction().fit, X, y)
+    found = {"Auto": fitted.components_[0], "LS": np.linalg.lstsq(X - X.mean(axis=0), y)[0]}
+    return (
+        {f"{k} R²": np.corrcoef(new @ b, unseen)[0, 1] ** 2 for k, b in found.items()}
+        | {"Error / LS": np.divide(*(subspace_distance(b, truth) for b in found.values()))}
+        | {"Seconds": seconds}
+    )
+
+
 def linear(_):
-    """Against least squares, which is efficient here."""
+    """Against least squares, which is efficient here. Small samples are repeated more."""
     rng = np.random.default_rng(0)
-    for n, p in ((100, 80), (500, 400), (1_000_000, 20)):
-        X, new = rng.normal(size=(n, p)), rng.normal(size=(2000, p))
-        truth = np.linalg.qr(rng.normal(size=(p, 1)))[0][:, 0]
-        spread = 0.1 if n < 10 * p else 1.0
-        y, unseen = (rows @ truth + spread * rng.normal(size=len(rows)) for rows in (X, new))
+    for n, p, count in ((100, 80, 20), (500, 400, 5), (1_000_000, 20, 2)):
+        means = pd.DataFrame(against_least_squares(n, p, rng) for _ in range(count)).mean()
+        yield {"n x p": f"{n:,} x {p}", "Samples": count, **means}
+
+
+def faint(options):
+    """A second direction that only a million rows show."""
+    for seed in range(options.repetitions):
+        X, y, basis = draw(1_000_000, 20, "dense", "faint", seed)
         fitted, seconds = timed(AutoReduction().fit, X, y)
-        found = {"Auto": fitted.components_[0], "LS": np.linalg.lstsq(X - X.mean(axis=0), y)[0]}
-        yield (
-            {"n x p": f"{n:,} x {p}"}
-            | {f"{k} R²": np.corrcoef(new @ b, unseen)[0, 1] ** 2 for k, b in found.items()}
-            | {"Error / LS": np.divide(*(subspace_distance(b, truth) for b in found.values()))}
-            | {"Seconds": seconds}
-        )
+        error = subspace_distance(fitted.components_, basis)
+        yield {"d": fitted.dimension_, "Error": error, "Seconds": seconds}
 
 
 def timed_tables(folder):
@@ -145,7 +162,7 @@ def speed(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (table, sweep, noise, linear, speed)}
+    parts = {part.__name__: part for part in (table, sweep, noise, linear, faint, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--repetitions", type=int, default=3)
