@@ -83,6 +83,8 @@ def passes():
     estimators += [PrincipalSVM(q=1), *(PrincipalSVM(loss=loss) for loss in LOSSES[1:])]
     for estimator in estimators:
         counts = []
+        if "max_rows" in estimator.get_params():  # or it would hold them all
+            estimator.set_params(max_rows=10_000)
         for n_components in (2, "auto"):
             load = Mock(return_value=X)
             estimator.set_params(n_components=n_components)

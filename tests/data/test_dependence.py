@@ -79,6 +79,16 @@ def test_shuffled_replicates_are_grouped_exactly(jitter, kind, p):
     assert (pd.factorize(study.clusters)[0] == pd.factorize(specimen)[0]).all()
 
 
+def test_near_copies_do_not_depend_on_the_order_of_rows():
+    rng = np.random.default_rng(0)
+    specimen, order = rng.permutation(900) // 3, rng.permutation(900)
+    jitter = 0.3 * rng.random((300, 1))[specimen] * rng.standard_normal((900, 7))
+    table = rng.standard_t(3, (300, 7))[specimen] + jitter
+    first = read_study(table[:, 1:], table[:, 0]).clusters[order]
+    second = read_study(table[order, 1:], table[order, 0]).clusters
+    assert (pd.factorize(first)[0] == pd.factorize(second)[0]).all()
+
+
 def test_rows_of_few_values_coincide_by_chance():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=300)

@@ -33,15 +33,7 @@ class Copies(NamedTuple):
 
 def find_copies(rows: Rows, y: Array, ordered: bool, beside: Array) -> Copies | None:
     """Exact copies, which agree in y and ``beside`` too, or near-copies if those are more."""
-    n, columns = len(rows), evenly(rows.shape[1], _COLUMNS)
-    some = rows.take(np.arange(n)[evenly(n, 200)])[:, columns]
-    with np.errstate(over="ignore"):
-        mean, scale = some.mean(axis=0), some.std(axis=0)
-    mix = _sketching(len(mean)) / np.where(scale > 1e-14 * np.abs(mean), scale, np.inf)[:, None]
-
-    def sketch(block: Array) -> Array:
-        return (block[:, columns] - mean) @ mix
-
+    n, (sketch, rounding) = len(rows), _sketcher(rows, 200)
     # The rows around the centre hold one another's copies, so they show if a search is worthwhile.
     lengths = rows.map(lambda block: np.vecdot(points := sketch(block), points))
     central = np.argpartition(lengths, min(n, 500) - 1)[:500]
@@ -49,20 +41,34 @@ def find_copies(rows: Rows, y: Array, ordered: bool, beside: Array) -> Copies | 
     probes = evenly(len(points), 48)
     squares = np.sort(lengths[probes, None] + lengths - 2 * points[probes] @ points.T)
     distances = np.sqrt(np.maximum(squares[:, : _LARGEST_GROUP + 1] - 1e-12, 0))
-    rounding = float(np.linalg.norm(_rounding(some) * mix.T))
 
     found = None
     if np.count_nonzero(np.diff(np.sort(lengths)) < 1e-12) >= len(lengths) * _SHARE_OF_COPIES / 2:
         nearest = distances.min(axis=1, where=distances > 0, initial=np.inf)
         found = _exact_copies(rows, y, beside, bool(np.median(nearest) <= rounding))
     if np.mean(_group_sizes(distances, rounding) > 1) >= _SHARE_OF_NEAR_COPIES / 2:
-        near = _near_copies(rows, sketch, rounding)
+        # Scales from a few rows would let their order decide who is near.
+        near = _near_copies(rows, *_sketcher(rows, _ROWS))
         if near and not (found and near.codes.max() >= (1 - _SHARE_OF_COPIES) * found.codes.max()):
             found = near
     # With no more groups than classes, rows are alike because they are of one class.
     if found and np.count_nonzero(np.bincount(found.codes) > 1) > _count_classes(y, ordered):
         return found
     return None
+
+
+def _sketcher(rows: Rows, most: int) -> tuple[Callable[[Array], Array], float]:
+    """A map to a few columns, scaled by so many rows, and how far rounding moves a row there."""
+    columns = evenly(rows.shape[1], _COLUMNS)
+    some = rows.take(np.arange(len(rows))[evenly(len(rows), most)])[:, columns]
+    with np.errstate(over="ignore"):
+        mean, scale = some.mean(axis=0), some.std(axis=0)
+    mix = _sketching(len(mean)) / np.where(scale > 1e-14 * np.abs(mean), scale, np.inf)[:, None]
+
+    def sketch(block: Array) -> Array:
+        return (block[:, columns] - mean) @ mix
+
+    return sketch, float(np.linalg.norm(_rounding(some) * mix.T))
 
 
 def _exact_copies(rows: Rows, y: Array, beside: Array, crowded: bool) -> Copies | None:
