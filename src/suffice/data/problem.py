@@ -18,6 +18,7 @@ from suffice.data.study import Study
 
 MAX_COLUMNS = 5000
 _PILOT_ROWS, _MOST_PILOT_CELLS = 2000, 4_000_000
+_NARROWEST = 10  # a row costs more than its cells: its position, its scores for each slice
 _MOST_COLUMNS_TO_SETTLE = 1000
 # Fewer values leave no room to tell a smooth trend from none.
 _FEWEST_CODES = 4
@@ -235,7 +236,7 @@ def has_classes(study: Study, response: str = "auto") -> bool:
 
 def pilot_size(n: int, p: int) -> int:
     """How many of n rows a pilot takes."""
-    return min(n, max(_PILOT_ROWS, 20 * p, min(n // 32, _MOST_PILOT_CELLS // p)))
+    return min(n, max(_PILOT_ROWS, 20 * p, min(n // 32, _MOST_PILOT_CELLS // max(p, _NARROWEST))))
 
 
 def pilot_weights(codes: Array, weights: Array | None, counts: Array) -> Array:
