@@ -141,6 +141,17 @@ def test_what_cannot_count_the_clusters_is_refused(test, count, message):
         variable_tests(SIR(1), X, y, test=test, clusters=np.arange(200) % count)
 
 
+@pytest.mark.parametrize("width", [14, 30])
+def test_columns_that_rival_the_specimens_are_not_significant(width):
+    p_values = []
+    for seed in range(4):
+        rng, specimen = np.random.default_rng(seed), np.arange(24).repeat(3)
+        X = rng.normal(size=(24, width))[specimen] + 0.05 * rng.normal(size=(72, width))
+        y = rng.normal(size=24)[specimen]
+        p_values += list(variable_tests(SIR(1), X, y, clusters=specimen)["p_value"])
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.1
+
+
 def test_a_category_of_one_row_is_not_significant():
     p_values = []
     for seed in range(40):

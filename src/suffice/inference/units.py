@@ -107,6 +107,15 @@ class Units:
         between = (np.sum(means**2) - self.count * noise) / n
         return replace(units, ratio=float(max(between, 0) / noise) if noise > 0 else 0.0)
 
+    @cached_property
+    def levels(self) -> Array:
+        """A whitened column that is constant within each cluster, and of length 1 there."""
+        return np.sqrt(self.weights / self.sums(self.weights)[self.clusters])
+
+    def between(self, columns: Array) -> float:
+        """The part of the sum of squares of whitened columns that lies between clusters."""
+        return float(np.sum(self.sums(self.levels[:, None] * columns) ** 2))
+
     def varies_within(self, columns: Array) -> bool:
         """Whether these columns differ between the rows of some cluster."""
         return self.clusters is not None and not np.allclose(columns, self._means(columns))

@@ -77,16 +77,13 @@ def _by_stratum(
     units = controls.units
     if units.clusters is None:
         return 1.0, spare
-    level = np.sqrt(units.weights / units.sums(units.weights)[units.clusters])
 
     def shares(columns: Array) -> Array:
-        between = np.sum(units.sums(level[:, None] * columns) ** 2) / max(
-            np.sum(columns**2), 1e-300
-        )
+        between = units.between(columns) / max(np.sum(columns**2), 1e-300)
         return np.array([between, 1 - between])
 
     met = shares(tested)
-    between = units.count - controls.cluster_leverage(level).sum() - met[0] * tested.shape[1]
+    between = units.count - controls.cluster_leverage(units.levels).sum() - met[0] * tested.shape[1]
     freedoms = np.maximum([between, spare - between], 1)
     parts = np.maximum(met * shares(errors) * spare / freedoms, 1e-30)
     return float(parts.sum()), float(parts.sum() ** 2 / np.sum(parts**2 / freedoms))

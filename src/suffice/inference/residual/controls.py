@@ -193,5 +193,10 @@ class Controls:
         robust = np.sum(1 / units.sizes @ units.sums(column * errors) ** 2)
         # The robust variance is itself uncertain, which raises the bar from normal to Student's.
         freedom = units.freedom(units.scales * column[:, 0] ** 2)
+        if units.clusters is not None:
+            # The controls use up clusters sooner than rows, and hide that share of the errors.
+            seen = max(1 - self.cluster_leverage(column[:, 0]).sum() - 1 / units.count, 1e-3)
+            robust *= max((1 - self.size / units.repeats.sum()) / seen, 1)
+            freedom = np.clip(seen * units.count, 1, freedom)
         rise = stdtrit(freedom, self._chance / 2) ** 2 / chdtri(1, self._chance)
         return float(rise * robust * units.repeats.sum() / max(np.sum(errors**2), 1e-300))

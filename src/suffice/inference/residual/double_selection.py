@@ -26,6 +26,7 @@ from suffice.inference.residual.controls import (
 )
 from suffice.inference.residual.link import Link
 from suffice.inference.residual.samples import Sample, affordable, design_matrix, samples
+from suffice.inference.units import Units
 
 Row = tuple[float, float, float, str]
 
@@ -89,8 +90,8 @@ class _Regression:
         order = np.argsort([-strength[own].max() for own in variables], kind="stable")
         given = np.arange(width, X.shape[1])
         kept = np.unique(np.concatenate([given, *(variables[at] for at in order[:_TESTED])]))
-        # Every column is a control while that leaves a third of the rows spare.
-        narrow = 3 * X.shape[1] <= 2 * len(X)
+        # Every column is a control while that leaves a third of the rows and the clusters spare.
+        narrow = 3 * X.shape[1] <= 2 * len(X) and _spares_clusters(X, sample.units)
         linear = np.concatenate([given, np.arange(width) if narrow else kept[kept < width]])
         forced = np.arange(1 + (len(linear) if narrow else len(given)))
         leading = [[at] for at in given[::-1][: _BENT // 2]]
@@ -166,6 +167,13 @@ class _Regression:
             tests.append(monotone)
             shares = [_TREND * alike, *shares[1:], _TREND * (1 - alike) + ROUNDING]
         return [(share / sum(shares), test) for share, test in zip(shares, tests, strict=False)]
+
+
+def _spares_clusters(X: Array, units: Units) -> bool:
+    """Whether a regression on X leaves a third of what differs between the clusters."""
+    if units.clusters is None or 3 * X.shape[1] <= 2 * units.count:
+        return True
+    return bool(3 * units.between(orthonormal(units.whiten(X))) <= 2 * units.count)
 
 
 def _left(controls: Controls, columns: Array) -> Array:
