@@ -276,15 +276,16 @@ def million(_):
 
 def rows(_):
     """A rough function of eight columns, which needs every part of the link."""
-    header("Rows", "Seconds", "Test error")
+    header("Rows", "Seconds: suffice, boosting", "Test error: suffice, boosting")
     rng = np.random.default_rng(0)
     X = rng.standard_normal((53_000, 8))
     mean = np.sin(2 * X[:, :3]).prod(axis=1) + (np.abs(X[:, 3:6]) > 0.7).sum(axis=1)
     y = mean + 0.2 * rng.standard_normal(len(X))
     for n in (12_000, 24_000, 48_000):
-        model, seconds = fitted(suffice.SufficientRegressor(), X[:n], y[:n])
-        error = root_mean_squared_error(y[-5000:], model.predict(X[-5000:])) / y.std()
-        row(f"{n:,}", [seconds], f"{error:.3f}")
+        models = suffice.SufficientRegressor(), HistGradientBoostingRegressor(random_state=0)
+        times = [fitted(model, X[:n], y[:n])[1] for model in models]
+        errors = [root_mean_squared_error(y[-5000:], model.predict(X[-5000:])) for model in models]
+        row(f"{n:,}", times, np.array(errors) / y.std())
 
 
 def main():
