@@ -17,6 +17,8 @@ from suffice import SufficientClassifier, SufficientRegressor
 from suffice.prediction import terms
 from suffice.prediction.metric import first_prior
 from suffice.prediction.profile import n_leading
+from suffice.prediction.training import Training
+from suffice.prediction.trials import Trial, blend
 
 pytestmark = pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
 
@@ -108,6 +110,23 @@ def test_the_default_goes_beyond_its_reduction_and_only_through_reduce(default):
         np.corrcoef(default.reduce(rough(300, 0)[0]).T), np.eye(6), atol=0.02
     )
     assert reduced.corrwith(frame["f"]).abs().argmax() == 5
+
+
+def test_a_wild_cell_in_a_new_row_does_not_swamp_the_terms(default):
+    frame = rough(200, 1)[0]
+    link = replace(default.link_, smooth_weight=0)
+    wild = [link.predict(np.asarray(default.reduce(frame.assign(a=at)))) for at in (1e4, 1e6)]
+    np.testing.assert_allclose(*wild, atol=1e-3)
+
+
+def test_one_much_copied_row_does_not_decide_the_shares():
+    rng = np.random.default_rng(0)
+    y, weights = rng.standard_normal(100), np.append(500, np.ones(99))
+    values = y + np.outer([1, 0.1], rng.standard_normal(100))
+    values[:, 0] = y[0] + np.array([0, 2])
+    X, rows = np.zeros((100, 1)), np.arange(100)
+    data = Training(X, X, y, 0, weights, None, rows >= 0, None, None)
+    assert blend(data, [Trial(rows, X, X[:, 0], values[:, :, None], [])])[0][1] > 0.9
 
 
 def test_the_band_widens_along_every_component(default):

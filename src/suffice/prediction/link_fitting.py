@@ -22,6 +22,7 @@ from suffice.prediction.training import SMOOTHED, Training
 from suffice.prediction.trials import SLIGHT, blend, try_folds
 
 _MODEST_LEVERAGE = 0.1
+_FARTHEST = 100  # ranges beyond the training rows, to which a term that stands alone goes on
 
 
 def train_link(
@@ -55,10 +56,15 @@ def train_link(
     if not shares[1:].any():
         return link, held
     whole = data.regression(data.scores)
-    terms = [_in_units(fit_term(whole.take(known), prior), share, data) for share, prior in kernels]
+    parts = [(share, fit_term(whole.take(known), prior)) for share, prior in kernels]
     if shares[1]:
-        straight = fit_straight_term(whole.take(np.flatnonzero(data.usual)))
-        terms.insert(0, _in_units(straight, shares[1], data))
+        parts.insert(0, (shares[1], fit_straight_term(whole.take(np.flatnonzero(data.usual)))))
+    # One wild cell would let even a small share of a straight trend swamp the other parts.
+    rest = shares.sum() * (1 + 1 / _FARTHEST)
+    terms = [
+        _in_units(term.within(whole.variables[data.usual], share / (rest - share)), share, data)
+        for share, term in parts
+    ]
     intercept = intercept + shares[1:].sum() * data.level
     return Link(link.smooth, float(shares[0]), terms, intercept, None), held
 

@@ -40,7 +40,8 @@ class Term:
     """An additive trend in some inputs, plus a Matern kernel at each centre.
 
     The inputs are ``variables @ matrix + offset``. With ``knots``, each input is then replaced by
-    its ``ranks``, interpolated. The ``slopes`` are on their `trend_basis`, and the kernel is
+    its ``ranks``, interpolated, and level beyond them.
+    The ``slopes`` are on their `trend_basis`, and the kernel is
     between ``inputs @ metric`` and the ``centres``, in their precision.
     """
 
@@ -75,6 +76,15 @@ class Term:
     @property
     def _n_waves(self) -> int:
         return len(self.slopes) // len(self.offset) - 1
+
+    def within(self, variables: Array, reach: float) -> "Term":
+        """The term that is level once an input is ``reach`` times its range beyond these rows'."""
+        if self.knots is not None:
+            return self
+        inputs = self._inputs(variables)
+        margin = reach * np.ptp(inputs, axis=0)
+        ends = np.array([inputs.min(axis=0) - margin, inputs.max(axis=0) + margin])
+        return replace(self, knots=ends, ranks=ends)
 
     def _trend(self, inputs: Array) -> Array:
         return trend_basis(inputs, self._n_waves) @ self.slopes + self.intercept

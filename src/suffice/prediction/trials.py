@@ -22,6 +22,7 @@ from suffice.prediction.training import Training
 _ENOUGH, _ENOUGH_WITH_TERMS = 3000, 550
 # Up to this many weights for each row, a reduction's optimism is known well enough without refits.
 SLIGHT = 0.1
+_UNTRIMMED = 0.95
 _CHANCE_GAIN = 2  # Akaike's price of one more share, in the mean losses of single rows
 
 
@@ -120,7 +121,9 @@ def blend(data: Training, trials: list[Trial]) -> tuple[Array, Array]:
     if len(values) == 1 or not len(rows):
         return blends[0]
     y, weights = data.y[rows], data.weights[rows]
-    shares = blend_means(values[1:], data.targets[rows], weights)
+    # A row with hundreds of copies says no more than any other about which part is best.
+    trimmed = np.minimum(weights, np.quantile(weights, _UNTRIMMED))
+    shares = blend_means(values[1:], data.targets[rows], trimmed)
     if data.n_classes:
         # The terms are mixed by least squares, which is steadier on few rows than the likelihood.
         pair = np.array([values[0], np.tensordot(shares, values[1:], 1)])
@@ -129,11 +132,11 @@ def blend(data: Training, trials: list[Trial]) -> tuple[Array, Array]:
         (own, size), intercept = blend_odds(pair, y, weights, data.level, True)
         blends.append((np.append(own, size * shares), intercept))
     else:
-        whole = blend_means(values, data.targets[rows], weights)
+        whole = blend_means(values, data.targets[rows], trimmed)
         blends += [(np.append(0, shares), np.zeros(1)), (whole, np.zeros(1))]
     fitted = np.array([np.tensordot(shares, values, 1) + intercept for shares, intercept in blends])
     if data.n_classes:
         fitted = softmax(fitted, axis=2)
-    losses = np.average(np.sum((fitted - data.targets[rows]) ** 2, axis=2), 1, weights)
+    losses = np.average(np.sum((fitted - data.targets[rows]) ** 2, axis=2), 1, trimmed)
     # A standard error would not do: one wild miss, however large, is within one.
     return blends[int(np.argmax(losses <= losses.min() * (1 + _CHANCE_GAIN / len(rows))))]
