@@ -90,7 +90,8 @@ class Machines:
         objective = StreamedObjective(block, tol, rows, self.columns(response, weights), frame)
         if piecewise:
             return exact.solve_many_rows(objective, rough, start, max_iter)
-        objective.set_precision(everyone, exact=max_iter == 1)
+        # Changing precision can cost a pass, which is dear where rows must be loaded for it.
+        objective.set_precision(everyone, exact=max_iter == 1 or not rows.in_memory)
         if not objective.single:
             return _minimise(objective, start, max_iter)
         near = minimise_batch(objective, start, everyone, min(max_iter - 1, _STEPS_IN_SINGLE))
