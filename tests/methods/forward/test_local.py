@@ -120,3 +120,18 @@ def test_several_columns_of_classes_are_not_taken_for_numbers():
     X = np.random.default_rng(0).standard_normal((90, 3))
     with pytest.raises(ValueError, match="Join the classes"):
         MinimumAverageVariance(1, response="classes").fit(X, np.digitize(X[:, :2], [-0.5, 0.5]))
+
+
+@pytest.mark.parametrize("mave", [True, False])
+def test_single_precision_barely_moves_a_fit_with_far_rows_and_a_rare_indicator(mave):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.standard_t(3, (800, 3)), rng.random(800) < 0.01])
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    targets = np.tanh(X[:, :1] * X[:, 1:2]) + 0.1 * rng.standard_normal((800, 1))
+    double, single = (
+        LocalRegression(X, targets, np.arange(0, 800, 4), dtype=dtype)
+        .path(2, 2, mave=mave, max_iter=4, tol=0)[0]
+        .basis
+        for dtype in (float, np.float32)
+    )
+    assert 0 < np.abs(double @ double.T - single @ single.T).max() < 1e-5
