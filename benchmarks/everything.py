@@ -69,9 +69,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("keys", nargs="*", help="the methods to time; all by default")
     parser.add_argument("--memory", action="store_true", help="add memory's growth with the rows")
+    parser.add_argument("-k", default="", help="only the inputs whose name holds this text")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    cases = inputs()
+    cases = {name: case for name, case in inputs().items() if options.k in name}
     header = ["", *cases, *["Memory, 10x the rows"] * options.memory]
     print(f"| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
     products = [milliseconds(np.dot, X.T, X) for X, _ in cases.values()]
