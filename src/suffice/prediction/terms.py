@@ -40,9 +40,8 @@ class Term:
     """An additive trend in some inputs, plus a Matern kernel at each centre.
 
     The inputs are ``variables @ matrix + offset``. With ``knots``, each input is then replaced by
-    its ``ranks``, interpolated, and level beyond them.
-    The ``slopes`` are on their `trend_basis`, and the kernel is
-    between ``inputs @ metric`` and the ``centres``, in their precision.
+    its ``ranks``, interpolated, and level beyond them. The ``slopes`` are on their `trend_basis`,
+    and the kernel is between ``inputs @ metric`` and the ``centres``, in their precision.
     """
 
     matrix: Array
