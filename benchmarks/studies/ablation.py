@@ -1,7 +1,7 @@
 """What each part of the default's search is worth: `python -m benchmarks.studies.ablation`."""
 
 import argparse
-import time
+import re
 import warnings
 from contextlib import nullcontext
 from unittest.mock import patch
@@ -9,7 +9,8 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.studies.accuracy import show
-from benchmarks.studies.accuracy_cases import FRESH
+from benchmarks.studies.accuracy_cases import FRESH, PUBLISHED
+from benchmarks.studies.forward import timed
 from suffice import AutoReduction, subspace_distance
 from suffice.methods.forward.model.likelihoods.choice import plausible_likelihoods
 
@@ -47,34 +48,39 @@ CHANGES = {
 }
 
 
-def measure(repetitions):
-    """Each model's mean error with the dimension chosen, how often noise gets one, and the time."""
-    start, rng = time.process_time(), np.random.default_rng(0)
-    errors = [
+def errors(cases, seeds, given):
+    """Each model's mean error."""
+    return np.array([
         np.mean([
-            subspace_distance(AutoReduction().fit(X, y).components_, truth)
-            for X, y, truth in map(case.draw, range(repetitions))
+            subspace_distance(AutoReduction(case.d if given else "auto").fit(X, y).components_, B)
+            for X, y, B in map(case.draw, seeds)
         ])
-        for case in FRESH
-    ]  # fmt: skip
-    seconds = time.process_time() - start
-    false = [
+        for case in cases
+    ])  # fmt: skip
+
+
+def false_findings(repetitions):
+    rng = np.random.default_rng(0)
+    found = [
         AutoReduction().fit(rng.normal(size=(n, p)), of(rng.normal(size=n))).dimension_ > 0
         for n, p in NOISE_SHAPES * repetitions
         for of in (np.exp, np.signbit)
     ]
-    return np.array(errors), f"{sum(false)} of {len(false)}", seconds
+    return f"{sum(found)} of {len(found)}"
 
 
-def rows(text, repetitions):
+def rows(options):
+    cases, first = ([c for c in PUBLISHED if c.d > 1], 300) if options.given else (FRESH, 0)
     whole = None
     for name, change in CHANGES.items():
-        if whole is None or text in name:
+        if whole is None or re.search(options.k, name):
             with change:
-                errors, false, seconds = measure(repetitions)
-            whole = whole or (errors, seconds)
-            ratios = errors / whole[0]
-            worst = f" ({FRESH[ratios.argmax()].name})" if ratios.max() > 1.1 else ""
+                seeds = range(first, first + options.repetitions)
+                found, seconds = timed(errors, cases, seeds, options.given)
+                false = "" if options.given else false_findings(options.repetitions)
+            whole = whole or (found, seconds)
+            ratios = found / whole[0]
+            worst = f" ({cases[ratios.argmax()].name})" if ratios.max() > 1.1 else ""
             yield {
                 "Change": name,
                 "Error": float(np.exp(np.log(ratios).mean())),
@@ -87,10 +93,10 @@ def rows(text, repetitions):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repetitions", type=int, default=3)
-    parser.add_argument("-k", default="", help="only the changes whose name holds this text")
-    options = parser.parse_args()
+    parser.add_argument("--given", action="store_true", help="give d, on models of 100 rows")
+    parser.add_argument("-k", default="", help="only the changes whose name matches this")
     warnings.simplefilter("ignore")
-    show(rows(options.k, options.repetitions))
+    show(rows(parser.parse_args()))
 
 
 if __name__ == "__main__":
