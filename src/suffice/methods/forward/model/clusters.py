@@ -55,13 +55,12 @@ class Clusters:
         errors = residuals(model)["mean"].T
         errors = errors - np.average(errors, axis=0, weights=weights)
         errors = errors @ leading(errors.T @ errors)[:, :_MOST_LEVELS]
-        noise, y = (
-            self._within(errors)[0],
-            sample.slices if sample.scores is None else sample.scores,
-        )
+        y = sample.slices if sample.scores is None else sample.scores
         if len(errors) - self.count < _FEWEST_ROWS or self._within(y.T).max() < _CONSTANT:
             return None
         spread = self._within(sample.X.block(subsample(sample.X.shape[1], _MOST_COLUMNS))).max()
+        noise = self._within(errors)[0]
+        # What contrasts within clusters say about a slope, over what the discounted rows say.
         information = (1 - self.count / len(errors)) * sample.design_effect * spread / noise
         if noise >= 1 or information < _WORTHWHILE:
             return None
@@ -76,7 +75,9 @@ class Clusters:
         # A cluster's first row has no level, and so a much wider error than the others.
         later = np.flatnonzero(counts)
         rest = replace(sample, dense=dense, design_effect=1.0).take(later)
-        return Clusters(self.codes[later]).counted(rest)
+        rest = Clusters(self.codes[later]).counted(rest)
+        # Neighbours in a series stay dependent, whatever the level of their run.
+        return rest if information > _WORTHWHILE * rest.design_effect else None
 
     def _within(self, values: Array) -> Array:
         """The share of each column's variance that is within clusters."""
