@@ -238,6 +238,15 @@ def test_the_profile_scores_each_component_and_names_its_role():
     assert n_leading(profile) == 1
 
 
+def test_the_profile_holds_out_more_rows_where_a_few_would_decide_it():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2500, 2)) * [2, 1]
+    noise = rng.standard_normal(2500) * np.where(rng.random(2500) < 0.02, 10, 0.3)
+    profile = suffice.dimension_profile(PCA(1), X, X[:, 0] + noise)
+    assert profile["std_error"][1] < 0.065
+    assert profile["score"][1] == pytest.approx(1 - noise.var() / (4 + noise.var()), abs=0.06)
+
+
 def test_the_profile_of_noise_is_flat_though_the_reduction_overfits():
     rng = np.random.default_rng(0)
     X, labels = rng.standard_normal((120, 50)), rng.choice(["up", "down"], 120)

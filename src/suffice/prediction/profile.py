@@ -32,7 +32,8 @@ def dimension_profile(
     """The held-out score with the first k components, and what each component does.
 
     The reduction is refitted without each fold, at the dimension chosen on all rows, until 400
-    rows have been held out. A kernel regression on its first k scores predicts the fold.
+    rows have been held out, or up to 3,000 while a score's standard error is over 0.05. A kernel
+    regression on its first k scores predicts the fold.
 
     Parameters
     ----------

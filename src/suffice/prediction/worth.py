@@ -24,7 +24,8 @@ from suffice.prediction.terms import (
 from suffice.prediction.training import Training
 from suffice.selection.cross_validation import held_out_rows, standard_error
 
-_FITTED_ROWS, _HELD_OUT_ROWS = 1500, 400
+_FITTED_ROWS, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 1500, 400, 3000
+_PRECISE = 0.05
 _MOST_WITH_FURTHER = 8
 _STANDARD_ERRORS = 2
 _ROLES = ("none", "spread", "mean", "both")
@@ -48,27 +49,23 @@ def held_out_profile(data: Training, n_folds: int, rng: np.random.Generator) -> 
 def _one_profile(data: Training, n_folds: int, rng: np.random.Generator) -> pd.DataFrame:
     observed = data.targets
     data = data if data.n_classes else replace(data, y=without_wild_values(data.y))
-    parts = data.folds(n_folds, rng, _HELD_OUT_ROWS)
+    parts = data.folds(n_folds, rng, _MOST_HELD_OUT)
     if not parts:
         raise InputError("There are too few distinct rows to cross-validate.")
-    whole = data.regression(data.scores)
-    found = [_fold(data, whole, *part, rng) for part in track(parts, "Scoring each dimension")]
-    width = min(len(reduced) for reduced, _, _ in found)
-    reduced, first, shuffled = (
-        np.concatenate([fold[at][: width + (at == 1)] for fold in found], axis=1) for at in range(3)
-    )
-    rows = held_out_rows(parts)
-    weights, clusters = data.weights[rows], None if data.clusters is None else data.clusters[rows]
-
-    if data.n_classes:
-        influences = scores = (first.argmax(axis=2) == data.y[rows]).astype(float)
-    else:
-        scatter = (observed[rows, 0] - data.level) ** 2
-        scatter = scatter if data.n_adjusting else (first[0] - observed[rows])[:, 0] ** 2
-        unit = np.average(scatter, weights=weights) or 1
-        scores = 1 - (first - observed[rows])[:, :, 0] ** 2 / unit
-        # Each row's influence on R^2, which is a ratio of two means.
-        influences = scores + np.outer(1 - np.average(scores, 1, weights), scatter / unit)
+    whole, found = data.regression(data.scores), []
+    for part in track(parts, "Scoring each dimension"):
+        found.append(_fold(data, whole, *part, rng))
+        width, rows = min(len(fold[0]) for fold in found), held_out_rows(parts[: len(found)])
+        reduced, first, shuffled = (
+            np.hstack([fold[at][: width + (at == 1)] for fold in found]) for at in range(3)
+        )
+        weights = data.weights[rows]
+        clusters = None if data.clusters is None else data.clusters[rows]
+        scores, influences = _scores(data, observed[rows], rows, first)
+        uncertainty = standard_error(influences, weights, clusters)
+        # A few extreme values of y can decide the score of one fold, however large.
+        if len(rows) >= _FEWEST_HELD_OUT and np.max(uncertainty) < _PRECISE:
+            break
 
     def clear(gains: Array) -> bool:
         error = standard_error(gains, weights, clusters)
@@ -85,11 +82,25 @@ def _one_profile(data: Training, n_folds: int, rng: np.random.Generator) -> pd.D
             spread = clear(logs * fitted) and fitted.std() > _LEAST_SPREAD
         roles.append(_ROLES[2 * mean + spread])
     table = {
-        "score": np.average(scores, axis=1, weights=weights).round(12) + 0.0,
-        "std_error": standard_error(influences, weights, clusters),
+        "score": scores.round(12) + 0.0,
+        "std_error": uncertainty,
         "role": roles,
     }
     return pd.DataFrame(table).rename_axis("dimension")
+
+
+def _scores(data: Training, observed: Array, rows: Array, first: Array) -> tuple[Array, Array]:
+    """The accuracy or R^2 of each set of predictions, and every row's influence on it."""
+    weights = data.weights[rows]
+    if data.n_classes:
+        right = (first.argmax(axis=2) == data.y[rows]).astype(float)
+        return np.average(right, 1, weights), right
+    scatter = ((data.level if data.n_adjusting else first[0]) - observed)[:, 0] ** 2
+    unit = np.average(scatter, weights=weights) or 1
+    own = 1 - (first - observed)[:, :, 0] ** 2 / unit
+    scores = np.average(own, 1, weights)
+    # R^2 is a ratio of two means.
+    return scores, own + np.outer(1 - scores, scatter / unit)
 
 
 def _fold(
