@@ -43,9 +43,21 @@ def test_a_term_is_the_posterior_mean_of_its_gaussian_process(exact_rows, monkey
 
 def test_held_out_values_are_those_of_a_fit_without_the_cluster():
     data, prior = regression(40), first_prior(np.arange(3), 2.5, 0)
-    found = terms.held_out_values(data, prior, np.arange(30), np.arange(30, 40), np.arange(40) // 5)
+    found = terms.try_term(data, prior, np.arange(30), np.arange(30, 40), np.arange(40) // 5)[1]
     expected = terms.fit_term(data.take(np.arange(35)), prior).predict(data.variables[35:])
     np.testing.assert_allclose(found[5:], expected)
+
+
+def test_a_term_on_inducing_points_is_checked_on_the_centres_that_it_keeps(monkeypatch):
+    monkeypatch.setattr(terms, "MOST_EXACT_ROWS", 10)
+    monkeypatch.setattr(terms, "_CENTRES", 30)
+    data, prior = regression(300), first_prior(np.arange(3), 2.5, 0)
+    term, found = terms.try_term(data, prior, np.arange(200), np.arange(200, 300), None)
+    without = terms.fit_term(data.take(np.arange(200)), prior)
+    np.testing.assert_array_equal(term.centres, without.centres)
+    np.testing.assert_allclose(found, without.predict(data.variables[200:]), atol=1e-6)
+    errors = [values - data.targets[200:] for values in (term.predict(data.variables[200:]), found)]
+    assert errors[0].std() < 0.9 * errors[1].std()  # the term itself has learned from those rows
 
 
 def test_a_row_s_pull_is_what_leaving_out_one_copy_changes():

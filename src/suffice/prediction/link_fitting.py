@@ -56,7 +56,10 @@ def train_link(
     if not shares[1:].any():
         return link, held
     whole = data.regression(data.scores)
-    parts = [(share, fit_term(whole.take(known), prior)) for share, prior in kernels]
+    if len(trials) == 1 and data.components is not None:  # its terms are on the final variables
+        parts = [pair for pair in zip(shares[2:], trials[0].terms, strict=True) if pair[0]]
+    else:
+        parts = [(share, fit_term(whole.take(known), prior)) for share, prior in kernels]
     if shares[1]:
         parts.insert(0, (shares[1], fit_straight_term(whole.take(np.flatnonzero(data.usual)))))
     # One wild cell would let even a small share of a straight trend swamp the other parts.

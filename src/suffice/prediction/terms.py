@@ -7,6 +7,7 @@ of its own.
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve, lapack
@@ -138,46 +139,43 @@ def fit_quick_term(data: Regression) -> Term:
 
 def fit_term(data: Regression, prior: Prior) -> Term:
     """The posterior mean: exact for few rows, and on inducing points for many."""
-    data = data.at_most(_MOST_ROWS)
+    return _fit_and_check(data.at_most(_MOST_ROWS), prior, 0, None)[0]
+
+
+def try_term(
+    data: Regression, prior: Prior, train: Array, test: Array, clusters: Array | None
+) -> tuple[Term, Array]:
+    """The term on all these rows, and predictions that have not seen the test rows' own y.
+
+    The prior was learned without the test rows. Their errors are to stand for the term's own, so
+    the predictions share its centres; where it is exact, they use all rows outside each cluster.
+    """
+    some, weights = systematic_sample(train, _MOST_ROWS, data.weights)
+    own = data.take(np.concatenate([some, test]))
+    own = replace(own, weights=np.concatenate([weights, data.weights[test]]))
+    return _fit_and_check(own, prior, len(test), None if clusters is None else clusters[test])
+
+
+def _fit_and_check(
+    data: Regression, prior: Prior, n_held: int, clusters: Array | None
+) -> tuple[Term, Array]:
+    """The term, and held-out predictions for the last ``n_held`` rows, which have these clusters."""
     inputs, knots, ranks = _inputs(data, prior)
     if len(inputs) <= MOST_EXACT_ROWS:
-        factor = prior.factor(inputs, data.weights), True
-        centres, pulls = inputs @ prior.metric, cho_solve(factor, data.targets, check_finite=False)
-        intercept = pulls.sum(axis=0)
-        slopes = (trend_basis(inputs, prior.n_waves) * prior.trend_variances).T @ pulls
+        posterior = _exactly(inputs, data, prior, n_held, clusters)
     else:
-        intercept, slopes, centres, pulls = _on_inducing_points(inputs, data, prior)
+        posterior = _on_inducing_points(inputs, data, prior, n_held)
+    intercept, slopes, centres, pulls, held_out = posterior
     # Single precision is twice as fast, and will do unless the coefficients nearly cancel.
     rounding = np.finfo(np.float32).eps * np.linalg.norm(pulls)
     if len(centres) > _CENTRES_WORTH_ROUNDING and rounding < _ROUNDING_ALLOWED * data.targets.std():
         centres = centres.astype(np.float32)
     matrix = (np.arange(data.variables.shape[1])[:, None] == prior.columns).astype(float)
     offset = np.zeros(len(prior.columns))
-    return Term(
+    term = Term(
         matrix, offset, knots, ranks, intercept, slopes, prior.order, prior.metric, centres, pulls
     )
-
-
-def held_out_values(
-    data: Regression, prior: Prior, train: Array, test: Array, clusters: Array | None
-) -> Array:
-    """Predictions for test rows, under a prior that was learned without them.
-
-    Where the fit is exact, each is predicted from all the rows outside its own cluster, so that
-    its error is that of a fit to the whole table.
-    """
-    if len(train) + len(test) > MOST_EXACT_ROWS:
-        return fit_term(data.take(train), prior).predict(data.variables[test])
-    data, last = data.take(np.concatenate([train, test])), slice(len(train), None)
-    factor = prior.factor(_inputs(data, prior)[0], data.weights), True
-    pulls = cho_solve(factor, data.targets, check_finite=False)[last]
-    precision = cho_solve((factor[0][last, last], True), np.eye(len(test)), check_finite=False)
-    errors = pulls / precision.diagonal()[:, None]
-    if clusters is not None:
-        for label in np.unique(clusters[test]):
-            own = np.flatnonzero(clusters[test] == label)
-            errors[own] = np.linalg.solve(precision[np.ix_(own, own)], pulls[own])
-    return data.targets[last] - errors
+    return term, held_out
 
 
 def own_pulls(data: Regression, prior: Prior, copies: Array) -> Array:
@@ -244,25 +242,57 @@ def _ranked(inputs: Array, knots: Array | None, ranks: Array | None) -> Array:
     return np.column_stack(list(map(np.interp, inputs.T, knots.T, ranks.T)))
 
 
-def _on_inducing_points(
-    inputs: Array, data: Regression, prior: Prior
-) -> tuple[Array, Array, Array, Array]:
-    """The intercept, slopes, centres and coefficients."""
+class _Posterior(NamedTuple):
+    intercept: Array
+    slopes: Array
+    centres: Array
+    coefficients: Array
+    held_out: Array
+
+
+def _exactly(
+    inputs: Array, data: Regression, prior: Prior, n_held: int, clusters: Array | None
+) -> _Posterior:
+    factor, last = prior.factor(inputs, data.weights), slice(len(inputs) - n_held, None)
+    pulls = cho_solve((factor, True), data.targets, check_finite=False)
+    slopes = (trend_basis(inputs, prior.n_waves) * prior.trend_variances).T @ pulls
+    precision = cho_solve((factor[last, last], True), np.eye(n_held), check_finite=False)
+    errors = pulls[last] / precision.diagonal()[:, None]
+    for label in () if clusters is None else np.unique(clusters):
+        own = np.flatnonzero(clusters == label)
+        errors[own] = np.linalg.solve(precision[np.ix_(own, own)], pulls[last][own])
+    held_out = data.targets[last] - errors
+    return _Posterior(pulls.sum(axis=0), slopes, inputs @ prior.metric, pulls, held_out)
+
+
+def _on_inducing_points(inputs: Array, data: Regression, prior: Prior, n_held: int) -> _Posterior:
     points, kernel = inputs @ prior.metric, partial(matern, order=prior.order)
-    centres = points[choose_points(points, _CENTRES, kernel, prior.noise / 1000)]
+    train, test = np.split(np.arange(len(points)), [len(points) - n_held])
+    centres = points[choose_points(points[train], _CENTRES, kernel, prior.noise / 1000)]
     straight = 1 + len(prior.trend_variances)
-    root = np.eye(straight + len(centres))
+    root = np.eye(straight + len(centres), order="F")
     root[1:straight] *= np.sqrt(prior.trend_variances)[:, None]
     root[straight:, straight:] = whitener(kernel(centres, centres))
     gram, cross = np.zeros_like(root), np.zeros((len(root), data.targets.shape[1]))
-    for rows in np.array_split(np.arange(len(points)), len(points) // _CENTRES):
-        roots = np.sqrt(data.weights[rows, None])
-        basis = trend_basis(inputs[rows], prior.n_waves)
-        design = roots * np.hstack([np.ones_like(roots), basis, kernel(points[rows], centres)])
-        gram += design.T @ design
-        cross += design.T @ (roots * data.targets[rows])
-    gram = blas.dtrmm(1, root, blas.dtrmm(1, root, gram, side=1), trans_a=1)  # root is triangular
+    solution, held_out = np.zeros_like(cross), np.empty_like(data.targets)
+    for part in filter(len, (train, test)):
+        for rows in np.array_split(part, 1 + len(part) // _CENTRES):
+            basis, roots = trend_basis(inputs[rows], prior.n_waves), data.weights[rows, None] ** 0.5
+            design = np.hstack([np.ones_like(roots), basis, kernel(points[rows], centres)])
+            held_out[rows] = design @ solution
+            design *= roots
+            gram = blas.dsyrk(1, design.T, 1, gram, overwrite_c=True)
+            cross += design.T @ (roots * data.targets[rows])
+        solution = _ridge_solution(gram, cross, root, prior.noise + 1e-12 * len(points))
+    return _Posterior(
+        solution[0], solution[1:straight], centres, solution[straight:], held_out[test]
+    )
+
+
+def _ridge_solution(upper: Array, cross: Array, root: Array, ridge: float) -> Array:
+    """The coefficients, from the upper triangle of the design's products and a triangular root."""
+    gram = blas.dtrmm(1, root, upper + np.triu(upper, 1).T, side=1, overwrite_b=True)
+    gram = blas.dtrmm(1, root, gram, trans_a=1, overwrite_b=True)
     # Whitening magnifies the rounding of the sums, and their asymmetry measures it.
-    gram.flat[:: len(gram) + 1] += prior.noise + np.linalg.norm(gram - gram.T) + 1e-12 * len(points)
-    solution = root @ cho_solve(cho_factor(gram, lower=True), root.T @ cross)
-    return solution[0], solution[1:straight], centres, solution[straight:]
+    gram.flat[:: len(gram) + 1] += ridge + np.linalg.norm(gram - gram.T)
+    return root @ cho_solve(cho_factor(gram, lower=True, overwrite_a=True), root.T @ cross)

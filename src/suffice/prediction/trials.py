@@ -1,5 +1,6 @@
 """Try the parts of a link on held-out rows, and weigh them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,11 @@ from suffice.core.typing import Array
 from suffice.prediction.link import Link, blend_means, blend_odds
 from suffice.prediction.metric import Prior
 from suffice.prediction.terms import (
+    Term,
     choose_prior,
     fit_straight_term,
-    held_out_values,
     kernel_orders,
+    try_term,
 )
 from suffice.prediction.training import Training
 
@@ -28,13 +30,17 @@ _CHANCE_GAIN = 2  # Akaike's price of one more share, in the mean losses of sing
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One fold: the value of each part on its held-out rows, (parts, rows, targets)."""
+    """One fold: the value of each part on its held-out rows, (parts, rows, targets).
+
+    ``terms`` are those of the ``priors``, fitted to the held-out rows as well.
+    """
 
     rows: Array
     scores: Array
     leverages: Array
     values: Array
-    priors: list[Prior]
+    priors: Sequence[Prior] = ()
+    terms: Sequence[Term] = ()
 
 
 def try_folds(data: Training, n_folds: int, rng: np.random.Generator) -> list[Trial]:
@@ -90,18 +96,22 @@ def _try_fold(
 ) -> Trial:
     train, known = train[data.usual[train]], train[~np.isnan(data.y[train])]
     smooth = Link(data.smoother(scores, train), 1.0, [], 0 * data.level, None)
-    values, priors = [smooth.predict(scores[test])], []
+    first = smooth.predict(scores[test])
+    trial = Trial(test, scores[test], smooth.leverage(scores[test]), first[None])
     if earlier is not None:
-        values, priors = [*values, *earlier.values[1:]], earlier.priors
-    elif data.has_terms:
-        whole = data.regression(scores)
-        own = whole.take(train)
-        orders = kernel_orders(len(data.y), own.variables.shape[1])
-        priors = [choose_prior(own, order) for order in orders]
-        found = [fit_straight_term(own).predict(whole.variables[test])]
-        found += [held_out_values(whole, prior, known, test, data.clusters) for prior in priors]
-        values += [data.level + each for each in found]
-    return Trial(test, scores[test], smooth.leverage(scores[test]), np.array(values), priors)
+        values = np.array([first, *earlier.values[1:]])
+        return replace(trial, values=values, priors=earlier.priors, terms=earlier.terms)
+    if not data.has_terms:
+        return trial
+    whole = data.regression(scores)
+    own = whole.take(train)
+    orders = kernel_orders(len(data.y), own.variables.shape[1])
+    priors = [choose_prior(own, order) for order in orders]
+    tried = [try_term(whole, prior, known, test, data.clusters) for prior in priors]
+    terms, found = zip(*tried, strict=True)
+    straight = fit_straight_term(own).predict(whole.variables[test])
+    values = np.array([first, *(data.level + each for each in (straight, *found))])
+    return replace(trial, values=values, priors=priors, terms=terms)
 
 
 def _pooled(trials: list[Trial]) -> tuple[Array, Array]:
