@@ -254,6 +254,7 @@ def test_identifiers(tmp_path):
     assert scans.attrs["left_out"] == {"specimen": "identifier"}
     table = TABLE.assign(
         PID=rng.permutation(60) + 5000,
+        rownames=3 * TABLE["y"].rank().astype(int),
         patient_id=np.arange(60) // 2 + 7,
         n=np.tile(np.arange(1, 16), 4),
         LIPID=rng.permutation(60) + 100,
@@ -262,7 +263,8 @@ def test_identifiers(tmp_path):
         StoreID=rng.integers(1, 5, 60),
     )
     left_out = read_table(saved(tmp_path, table), "y").attrs["left_out"]
-    assert left_out == {"PID": "identifier", "patient_id": "identifier", "n": "row number"}
+    identifiers = dict.fromkeys(["PID", "rownames", "patient_id"], "identifier")
+    assert left_out == identifiers | {"n": "row number"}
 
 
 def clean_table(rng):

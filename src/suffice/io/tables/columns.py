@@ -47,7 +47,8 @@ _IDENTIFIER_NAME = re.compile(
 )
 # These may as well name a count or a measurement, so every value must differ.
 _NUMBERING_NAME = re.compile(
-    r"(?i)no\.?|nr\.?|#|row|index|obs|unnamed: 0|sample|specimen|subject|patient"
+    r"(?i)no\.?|nr\.?|#|row([ _.]?(names?|num(ber)?|no|id))?|index|obs|unnamed: 0|sample|specimen"
+    r"|subject|patient"
 )
 _FILE_NAME = (
     r"(?i)^(https?://.*|.+\.(csv|txt|dat|xlsx?|jpe?g|png|tiff?|wav|sp[ac]|raw|mzx?ml|cel))$"
