@@ -60,6 +60,45 @@ def test_a_sorted_file_is_independent(seed):
         assert found(X[order], np.where(y > 1, "high", "low")[order]) is None
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_file_sorted_by_y_and_then_by_columns_is_independent(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((1500, 8))
+    X[:, :3] = X[:, :3].round()
+    counts, site = rng.poisson(np.exp(X[:, 3] - 1.5)), rng.integers(5, size=1500)
+    order = np.lexsort([*X.T[:3], counts == 0])
+    assert found(X[order], counts[order]) is None
+    y = X[:, 3] + X[:, 4] + rng.standard_normal(1500)
+    order = np.lexsort([y, site])
+    assert found(X[order], y[order]) is None
+
+
+def sorted_classes(rng, effect, subjects=72, each=6, classes=6):
+    """Several rows a subject, with one class after another."""
+    codes = np.arange(subjects) * classes // subjects
+    centres = rng.standard_normal((subjects, 6)) + effect * rng.standard_normal((classes, 6))[codes]
+    X = centres.repeat(each, axis=0) + rng.standard_normal((subjects * each, 6))
+    return X, codes.repeat(each).astype(str)
+
+
+@pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
+@pytest.mark.parametrize("seed", range(2))
+def test_subjects_sorted_by_class_keep_their_signal_and_gain_none(seed):
+    for effect in (0, 1.5):
+        X, y = sorted_classes(np.random.default_rng(seed), effect)
+        assert found(X, y) == "dependent-rows"
+        dimension = suffice.AutoReduction().fit(X, y).dimension_
+        assert dimension >= 2 if effect else dimension == 0
+
+
+@pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
+def test_cases_before_controls_leave_a_variable_test_its_power():
+    X, y = sorted_classes(np.random.default_rng(0), 0, 200, 5, 2)
+    X[:, 0] += 0.8 * (y == "1")
+    p_values = suffice.variable_tests(suffice.SlicedInverseRegression(1), X, y)["p_value"]
+    assert p_values.iloc[0] < 0.005 < p_values.iloc[1:].min()
+
+
 @pytest.mark.parametrize(("levels", "factors"), [(2, 7), (3, 5), (4, 3), (10, 3)])
 def test_a_factorial_design_in_standard_order_is_independent(levels, factors):
     cells = np.array(list(itertools.product(range(levels), repeat=factors)), float)

@@ -17,10 +17,14 @@ _OVERRULE = "Pass clusters= to name the true ones, or clusters=False if the rows
 
 
 class Dependence(NamedTuple):
-    """Clusters that the rows suggest, numbered in order of appearance, and the note on them."""
+    """Clusters that the rows suggest, numbered in order of appearance, and the note on them.
+
+    Runs come with their ``design_effect``.
+    """
 
     clusters: Array
     note: Note
+    design_effect: float | None = None
 
 
 def find_dependence(rows: Rows, y: Array, ordered: bool, given: Array) -> Dependence | None:
@@ -35,8 +39,10 @@ def find_dependence(rows: Rows, y: Array, ordered: bool, given: Array) -> Depend
     separate = np.arange(n) if copies is None else np.unique(copies.codes, return_index=True)[1]
     runs = find_runs(rows, first, ordered, given, separate)
     if runs is not None:
-        clusters = runs if copies is None else runs[copies.codes]
-        return Dependence(clusters, runs_note(n, int(runs.max()) + 1))
+        clusters = runs.clusters if copies is None else runs.clusters[copies.codes]
+        each = n / len(separate)
+        note = runs_note(int(clusters.max()) + 1, each * runs.length)
+        return Dependence(clusters, note, each * runs.design_effect)
     if copies is None:
         return None
     if copies.exact:
@@ -49,11 +55,11 @@ def find_dependence(rows: Rows, y: Array, ordered: bool, given: Array) -> Depend
     return Dependence(copies.codes, Note(NEAR_COPIES, finding, _OVERRULE))
 
 
-def runs_note(n: int, count: int) -> Note:
-    """The note that n rows were taken as so many runs."""
+def runs_note(count: int, length: float) -> Note:
+    """The note that runs of this length were taken as so many clusters."""
     finding = (
         "Neighbouring rows are dependent, as in repeated measures or a time series, so the "
-        f"evidence counts {count:,} runs of about {n / count:,.0f} rows as clusters."
+        f"evidence counts {count:,} clusters, made of runs of about {length:,.0f} rows."
     )
     return Note(RUNS, finding, _OVERRULE)
 

@@ -1,9 +1,13 @@
 """Finding runs of dependent rows, as in repeated measures or a time series."""
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 from scipy.optimize import isotonic_regression
 
 from suffice.core.typing import Array
+from suffice.data.moments import slice_sums
 from suffice.data.rows import Rows
 from suffice.data.sampling import FEWEST_CLUSTERS, evenly, mid_ranks
 
@@ -13,10 +17,23 @@ _FEWEST_RUNS = 12  # with fewer, a test at the 1% level needs nearly all of them
 _FAINT = 0.05  # an autocorrelation that no longer matters
 # In standard errors. Once the predictors are plainly dependent, the noise is likely to be so too.
 _PLAIN, _LIKELY = 3.5, 2.0
+# A run of k times the reach of the dependence misses a k-th of the variance.
+_AMPLE_REACHES, _FEWEST_REACHES, _FEWEST_IF_DEALT = 40, 20, 10
+_AMPLE_RUNS = 100
+_LEAST_REACH = 0.5  # a shorter one is within the error of its estimate
+_RUNS_DEALT = 8  # to each cluster, where y is sorted
 
 
-def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Array) -> Array | None:
-    """A run for each of these rows, if dependence plainly inflates the variance of a slope.
+class Runs(NamedTuple):
+    """A cluster for each row, the mean length of a run, and the factor on a slope's variance."""
+
+    clusters: Array
+    length: float
+    design_effect: float
+
+
+def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Array) -> Runs | None:
+    """The runs of these rows, if dependence plainly inflates the variance of a slope.
 
     That needs both a predictor and the noise to be correlated along the rows (Bartlett 1935).
     """
@@ -24,57 +41,99 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
     m = len(head)
     if m < 3 * FEWEST_CLUSTERS:
         return None
-    if not rows.in_memory and not _has_runs(_targets(y[head], ordered)[2], _LIKELY):
+    if not rows.in_memory and not _has_runs(_targets(y[head], ordered)[1], _LIKELY):
         return None  # which spares a pass
     X = rows.take(head)[:, evenly(rows.shape[1], _COLUMNS)]
     if not _has_runs(X, _PLAIN):
         return None
-    kinds, slices, targets = _targets(y[head], ordered)
+    kinds, targets = _targets(y[head], ordered)
+    sorted_by_y = _is_sorted(y[head], kinds, ordered)
 
     # What a sorted file or a planned design explains is no sign of dependence.
     X = _standard(mid_ranks(X))
     planned = _is_planned(X)
-    knots = np.linspace(0, m, round(m**0.25))  # more would take a few clusters for a trend
-    trend = np.maximum(1 - np.abs(np.arange(m)[:, None] - knots) / knots[1], 0)
-    keys = [X[:, planned] ** power for power in (1, 2, 3)]
-    sorted_by_y = bool(np.count_nonzero(np.diff(kinds)) <= 2 * kinds.max())
-    known = np.hstack([np.ones((m, 1)), *keys, *[slices] * sorted_by_y])
-    free = _residual(_less_monotone(_residual(X[:, ~planned], known)), np.hstack([trend, known]))
-    free = _standard(free[:, free.var(axis=0) > _FAINT])
+    keys = np.hstack([X[:, planned] ** power for power in (1, 2, 3)])
+    free = _unplanned(X[:, ~planned], keys, kinds * sorted_by_y)
     if not free.size:
         return None
     narrow = 4 * X.shape[1] < m
-    explaining = [_standard(given[head]), *[X, *keys] * narrow]
-    noise = _standard(_residual(targets, np.hstack(explaining)))
-    lags = m // FEWEST_CLUSTERS
-    own, shared = _autocorrelations(free, lags), _autocorrelations(noise, lags).mean(axis=1)
-    shared += narrow * own.sum(axis=1) / m  # what the regression took (Durbin and Watson 1950)
-    # The columns' mean is one more candidate, as sure as the number of them that are unrelated.
-    worth = np.append(np.ones(own.shape[1]), free.size**2 / np.sum((free.T @ free) ** 2))
-    own = np.column_stack([own, own.mean(axis=1)])
-    own *= np.minimum.accumulate(own > _FAINT)
-    products = own * shared[:, None]
-    # In a file sorted by y the noise looks dependent whatever it is, so X must show more.
-    dependent = 1 + 2 * products.sum(axis=0) > (2 if sorted_by_y else 1.2)
-    dependent &= own[0] * np.sqrt(m * worth) > _PLAIN
-    dependent &= products.sum(axis=0) > _LIKELY * np.sqrt(np.sum(own**2, axis=0) / m)
-    if not dependent.any():
+    noise = _residual(targets, np.hstack([_standard(given[head]), *[X, keys] * narrow]))
+    products, plain = _autocorrelations_of_scores(free, _standard(noise), narrow)
+    effects = 1 + 2 * products.sum(axis=0)
+    dependent = plain & (effects > 1.2)
+    # In a file sorted by y the noise looks dependent whatever it is, and so does any further key.
+    # Replicates show in most columns.
+    effect = np.median(effects) if sorted_by_y else effects[dependent].max(initial=1)
+    if not dependent.any() or (sorted_by_y and effect < 2):
         return None
+    # A column has about m / (2 effect) independent values, and its trend took some of them.
+    effect /= max(1 - 2 * effect * (_n_knots(m) + 2) / m, 0.5)
 
-    # Runs much longer than the dependence reaches are nearly independent of one another.
-    profile = np.maximum(products[:, dependent].mean(axis=1), 0)
-    reach = np.arange(1, lags + 1) @ profile / (0.5 + profile.sum())
-    n = len(positions)
-    count = int(np.clip(n / (40 * reach), _FEWEST_RUNS, n / 3))
+    profile, n = np.maximum(products[:, dependent].mean(axis=1), 0), len(positions)
+    count = _count(profile, n, _FEWEST_IF_DEALT if sorted_by_y else _FEWEST_REACHES)
     starts = np.arange(1, count) * n // count
     if n == m:
-        starts = _at_jumps(starts, free, min(n // (3 * count), int(np.sum(profile > 0))))
-    return np.searchsorted(starts, np.arange(n), "right")
+        marks = np.column_stack([free, _PLAIN * np.cumsum(np.diff(y[head], prepend=0) != 0)])
+        starts = _at_jumps(starts, marks, min(n // (3 * count), int(np.sum(profile > 0))))
+    runs = np.searchsorted(starts, np.arange(n), "right")
+    return Runs(_dealt(runs, y[positions]) if sorted_by_y else runs, n / count, float(effect))
 
 
 def growing_runs(positions: Array, first: int) -> Array:
     """The run of each row of a stream. Runs start at ``first`` rows and lengthen as it goes on."""
     return (_FEWEST_RUNS * np.log2(1 + positions / (_FEWEST_RUNS * first))).astype(int)
+
+
+def _n_knots(m: int) -> int:
+    """The knots of a trend along m rows. More would take a few clusters for a trend."""
+    return round(m**0.25)
+
+
+def _unplanned(X: Array, keys: Array, strata: Array) -> Array:
+    """What still varies in the columns, given the keys, the strata and a trend along the rows."""
+    knots = np.linspace(0, len(X), _n_knots(len(X)))
+    trend = np.maximum(1 - np.abs(np.arange(len(X))[:, None] - knots) / knots[1], 0)
+    keys = _within(keys, strata)
+    free = _less_monotone(_residual(_within(X, strata), keys))
+    free = _residual(_within(free, strata), np.hstack([_within(trend, strata), keys]))
+    return _standard(free[:, free.var(axis=0) > _FAINT])
+
+
+def _autocorrelations_of_scores(X: Array, noise: Array, regressed: bool) -> tuple[Array, Array]:
+    """Those of each column times the noise, (lags, p + 1), and whether they are beyond chance.
+
+    The last is for the columns' mean, which is as sure as the number of them that are unrelated.
+    """
+    m = len(X)
+    lags = m // FEWEST_CLUSTERS
+    own, shared = _autocorrelations(X, lags), _autocorrelations(noise, lags).mean(axis=1)
+    shared += regressed * own.sum(axis=1) / m  # what the regression took (Durbin and Watson 1950)
+    shared[_positive_lags(shared) :] = 0
+    worth = np.append(np.ones(own.shape[1]), X.size**2 / np.sum((X.T @ X) ** 2))
+    own = np.column_stack([own, own.mean(axis=1)])
+    own *= np.minimum.accumulate(own > _FAINT)
+    products = own * shared[:, None]
+    likely = products.sum(axis=0) > _LIKELY * np.sqrt(np.sum(own**2, axis=0) / m)
+    return products, likely & (own[0] * np.sqrt(m * worth) > _PLAIN)
+
+
+def _count(profile: Array, n: int, fewest_reaches: float) -> int:
+    """How many runs n rows can make that are nearly independent, given their autocorrelations."""
+    reach = np.arange(1, len(profile) + 1) @ profile / (0.5 + profile.sum())
+    most = n / (fewest_reaches * max(reach, _LEAST_REACH))
+    count = min(max(n / (_AMPLE_REACHES * reach), _AMPLE_RUNS), most)
+    return int(np.clip(count, _FEWEST_RUNS, n / 3))
+
+
+def _dealt(runs: Array, y: Array) -> Array:
+    """Clusters of runs, each of which spans y.
+
+    In a sorted file a run holds one level of y, so what differs between the levels, which is the
+    signal, would pass for the noise between clusters.
+    """
+    levels = np.bincount(runs, y) / np.bincount(runs)
+    places = np.argsort(np.argsort(levels, kind="stable"))
+    return pd.factorize(places[runs] % max(len(levels) // _RUNS_DEALT, _FEWEST_RUNS))[0]
 
 
 def _at_jumps(starts: Array, X: Array, slack: int) -> Array:
@@ -85,12 +144,12 @@ def _at_jumps(starts: Array, X: Array, slack: int) -> Array:
     return starts - slack + jumps.round(9).argmax(axis=1)
 
 
-def _targets(y: Array, ordered: bool) -> tuple[Array, Array, Array]:
-    """Each row's class or slice, indicators of the commonest, and the columns that stand for y."""
+def _targets(y: Array, ordered: bool) -> tuple[Array, Array]:
+    """Each row's class or slice, and the columns that stand for y."""
     ranks = mid_ranks(y)
     kinds = np.unique((10 * ranks).astype(int) if ordered else y, return_inverse=True)[1]
-    slices = 1.0 * (kinds[:, None] == np.argsort(-np.bincount(kinds))[:20])
-    return kinds, slices, _standard(ranks[:, None] if ordered else slices)
+    commonest = np.argsort(-np.bincount(kinds))[:20]
+    return kinds, _standard(ranks[:, None] if ordered else 1.0 * (kinds[:, None] == commonest))
 
 
 def _has_runs(columns: Array, bar: float) -> bool:
@@ -105,12 +164,34 @@ def _is_planned(X: Array) -> Array:
     """For each column, whether the rows are sorted by it, perhaps within groups, or it cycles."""
     steps = np.diff(X, axis=0)
     ups, downs = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    planned = np.minimum(ups, downs) <= 0.1 * (ups + downs)
+    planned = (np.minimum(ups, downs) <= 0.1 * (ups + downs)) | (ups + downs < FEWEST_CLUSTERS)
     for at in np.flatnonzero(~planned):
         cells = X[:, at].tobytes()
         period = cells.find(cells[: len(X) // 2 * X.itemsize], 1)
         planned[at] = period > 0 and cells[period:] == cells[:-period]
     return planned
+
+
+def _is_sorted(y: Array, kinds: Array, ordered: bool) -> bool:
+    """Whether y is sorted, perhaps within groups, or lies mostly in a few stretches of one kind."""
+    shares = np.diff(np.flatnonzero(np.diff(kinds, prepend=-1, append=-1))) / len(kinds)
+    in_order = _is_planned(y[:, None])[0] if ordered else len(shares) < 2 * (kinds.max() + 1)
+    return bool(in_order or FEWEST_CLUSTERS * shares @ shares > 1)
+
+
+def _positive_lags(autocorrelations: Array) -> int:
+    """How many lags come before the first doubling of the lag whose mean is not positive.
+
+    Beyond them, a long sum would add up only chance, and the misfit of a sorted column.
+    """
+    starts = 2 ** np.arange(len(autocorrelations).bit_length()) - 1
+    ended = starts[np.add.reduceat(autocorrelations, starts) <= 0]
+    return int(ended[0]) if len(ended) else len(autocorrelations)
+
+
+def _within(columns: Array, kinds: Array) -> Array:
+    counts = np.bincount(kinds)
+    return columns - (slice_sums(columns, kinds, None, len(counts)) / counts[:, None])[kinds]
 
 
 def _less_monotone(columns: Array) -> Array:

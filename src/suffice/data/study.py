@@ -56,6 +56,8 @@ class Study:
         For censored times, whether each is that of the event.
     assumed : Note or None
         Why the clusters were assumed, if the user did not declare them.
+    design_effect : float or None
+        The factor by which assumed runs inflate the variance of a slope, as the search measured it.
     positions : ndarray of int or None
         Each row's place in the user's X, once some have been left out.
     shared_terms : mapping
@@ -83,6 +85,7 @@ class Study:
     adjusters: Encoder | None = None
     event: Array | None = None
     assumed: Note | None = None
+    design_effect: float | None = None
     positions: Array | None = None
 
     @property
@@ -130,7 +133,11 @@ class Study:
         if self.groups is not None:
             given = np.hstack([given, self.groups[:, None] == np.unique(self.groups)])
         found = find_dependence(self.rows, y, self.ordered, given)
-        return self if found is None else replace(self, clusters=found.clusters, assumed=found.note)
+        if found is None:
+            return self
+        return replace(
+            self, clusters=found.clusters, assumed=found.note, design_effect=found.design_effect
+        )
 
     def without_copies(self) -> "Study":
         """Each set of exact copies as one row, with their weight as a sampling weight."""

@@ -246,7 +246,7 @@ def fit_stream(method: Method, stream: Stream) -> Fit:
     fit = method.solve(problem, max(chosen.dimension, 1))
     if stream.run:
         count = int(growing_runs(np.array(stream.n_rows - 1), stream.run)) + 1
-        fit = fit.adding(runs_note(stream.n_rows, count))
+        fit = fit.adding(runs_note(count, stream.n_rows / count))
     return method.concluded(
         replace(fit, dimension=chosen.dimension, selection=chosen), stream.n_rows
     )

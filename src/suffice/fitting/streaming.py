@@ -191,7 +191,7 @@ def _run_length(study: Study) -> int:
     """The length of a batch's runs of dependent rows, or 0 if it shows none."""
     n = len(study.y)
     runs = find_runs(study.rows, study.y, study.ordered, np.empty((n, 0)), np.arange(n))
-    return 0 if runs is None else n // (int(runs.max()) + 1)
+    return 0 if runs is None else int(runs.length)
 
 
 def _slice_moments(

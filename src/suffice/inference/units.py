@@ -26,6 +26,8 @@ class Units:
     serial, ratio : float
         The working model within a cluster: the correlation of neighbouring rows, and the variance
         of a random intercept over that of the noise.
+    exchangeable : bool
+        Whether neighbouring rows are no more alike than the others of their cluster.
     """
 
     weights: Array
@@ -33,6 +35,7 @@ class Units:
     clusters: Array | None = None
     serial: float = 0.0
     ratio: float = 0.0
+    exchangeable: bool = True
 
     @classmethod
     def of(cls, n: int, weights: Array | None, counts: bool, clusters: Array | None) -> "Units":
@@ -100,7 +103,10 @@ class Units:
         n, within = len(residuals), residuals - self._means(residuals)
         pairs = self._continues[:-1]
         serial = np.sum(within[:-1][pairs] * within[1:][pairs]) / max(np.sum(within**2), 1e-300)
-        units = replace(self, serial=float(serial) if serial * np.sqrt(n) > _SIGNIFICANT else 0.0)
+        exchangeable = bool(serial * np.sqrt(n) <= _SIGNIFICANT)
+        # Rows are in order of time only where a cluster is one stretch of them.
+        is_series = not exchangeable and n - pairs.sum() < 1.5 * self.count
+        units = replace(self, serial=float(serial) * is_series, exchangeable=exchangeable)
         residuals = units.whiten(residuals) / np.sqrt(self.weights)[:, None]
         means = self._means(residuals)
         noise = np.sum((residuals - means) ** 2) / max(n - self.count, 1)

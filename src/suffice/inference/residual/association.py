@@ -50,7 +50,7 @@ def association(controls: Controls, features: Array, errors: Array) -> Associati
     freedom = min(df * float(units.freedom(units.scales * lengths)), size * spare)
 
     robust, pooled_freedom = max(squares.sum(), 1e-30), pooled_freedom * errors.shape[1]
-    if units.clusters is not None and not units.serial:
+    if units.clusters is not None and units.exchangeable:
         # The pooled variance is then exact for random intercepts. A sandwich over clusters is
         # noisy, and counts as far as it exceeds that by more than its noise (James and Stein 1961).
         trust = max(1 - 2 / (freedom * max(robust / pooled - 1, 1e-9) ** 2), 0)

@@ -102,7 +102,10 @@ class Training:
             X = _standardised(held, used, columns, mean[columns], scale[columns])
             prior = dense_prior(replace(X, correlations=correlations))
         sample = _sample(held, used, prior)
-        if study.clusters is not None:
+        if study.clusters is not None and study.design_effect is not None:
+            # Long runs of a sorted file differ in X, so their held-out errors would overstate it.
+            sample = sample.discounted(study.design_effect)
+        elif study.clusters is not None:
             sample = Clusters(study.clusters[held.positions[used]]).counted(sample)
         return cls(held, used, columns, mean[columns], scale[columns], sample)
 
