@@ -205,3 +205,14 @@ def test_separated_classes_do_not_make_a_bystander_significant():
     X[:, 1] += X[:, 0] / 4
     tests = variable_tests(suffice.GaussianProcessReduction(1), X, y)
     assert list(tests["p_value"] < 0.01) == [True, False, False]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_variables_of_a_few_sites_determine_one_another_unless_the_sites_are_clusters(seed):
+    rng = np.random.default_rng(seed)
+    site = rng.integers(30, size=400)
+    X = np.hstack([rng.standard_normal((30, 5))[site], rng.lognormal(0, 1.5, (400, 2))])
+    y = X[:, 0] + np.log(X[:, 5]) + 0.3 * rng.standard_normal(400)
+    by_rows, by_sites = (variable_tests(SIR(1), X, y, clusters=own) for own in (False, site))
+    assert by_rows["test"].tolist() == ["redundant"] * 5 + ["residual"] * 2
+    assert np.flatnonzero(by_sites["p_value"] < 1e-4).tolist() == [0, 5]

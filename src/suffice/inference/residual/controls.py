@@ -142,7 +142,7 @@ class Controls:
 
     def add(self, fitted: Array, targets: Array) -> None:
         """Control for a fit to these targets too, unless it is only their rounding error."""
-        self._join(orthonormal(self.residual(fitted), targets))
+        self._join(orthonormal(self.residual(self.residual(fitted)), targets))
 
     def select(self, *groups: Array, generous: bool = False) -> None:
         """Add candidates for as long as one explains more of some group of targets than chance.
@@ -168,7 +168,9 @@ class Controls:
             best, group = divmod(int(gains.argmax()), len(widths))
             if gains[best, group] < 1:
                 return
-            new = self.residual(self._values[best][:, None])
+            # One projection leaves a near-copy of the controls short of orthogonal to them, and
+            # the error grows with each such control until leverages pass 1.
+            new = self.residual(self.residual(self._values[best][:, None]))
             new /= np.linalg.norm(new)
             slopes = new.T @ targets
             after = targets - new @ slopes
