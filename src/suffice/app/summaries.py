@@ -22,7 +22,8 @@ def summarise(findings: Findings) -> Summary:
     renamed = {"Rows": "Rows fitted", "Predictors": "Columns fitted", "Response": "Response as"}
     for name, text in own.facts.items():
         # A bare count only repeats the account.
-        if not (name in renamed and text.replace(",", "").isdecimal()):
+        count = text.removesuffix(" (0 outlying rows left out)").replace(",", "")
+        if not (name in renamed and count.isdecimal()):
             facts[renamed.get(name, name)] = text
     tables: dict[str, pd.DataFrame] = {}
     terms: list[str] = []

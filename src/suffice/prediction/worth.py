@@ -25,7 +25,7 @@ from suffice.prediction.training import Training
 from suffice.selection.cross_validation import held_out_rows, standard_error
 
 _FITTED_ROWS, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 1500, 400, 3000
-_PRECISE = 0.05
+_PRECISE, _PRECISE_SHARE = 0.05, 0.1  # a standard error, and its share of the gain in score
 _MOST_WITH_FURTHER = 8
 _STANDARD_ERRORS = 2
 _ROLES = ("none", "spread", "mean", "both")
@@ -64,7 +64,8 @@ def _one_profile(data: Training, n_folds: int, rng: np.random.Generator) -> pd.D
         scores, influences = _scores(data, observed[rows], rows, first)
         uncertainty = standard_error(influences, weights, clusters)
         # A few extreme values of y can decide the score of one fold, however large.
-        if len(rows) >= _FEWEST_HELD_OUT and np.max(uncertainty) < _PRECISE:
+        wanted = min(_PRECISE, _PRECISE_SHARE * np.ptp(scores))
+        if len(rows) >= _FEWEST_HELD_OUT and np.max(uncertainty) < wanted:
             break
 
     def clear(gains: Array) -> bool:

@@ -13,6 +13,9 @@ from suffice.workflow.data import Data
 def with_file_rows(note: Note, data: Data) -> Note:
     """A fit counts its rows from 0; the user knows the file's numbers."""
     finding = replace(note, remedy="").text(lambda row: data.locate(np.array([row]))[0])
+    if note.rows:  # name a file once
+        file = f" of {data.account.source}"
+        finding = finding.replace(f"{file}, row ", ", row ")
     return Note(note.kind, finding, note.remedy)
 
 
