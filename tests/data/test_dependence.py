@@ -73,6 +73,20 @@ def test_a_file_sorted_by_y_and_then_by_columns_is_independent(seed):
     assert found(X[order], y[order]) is None
 
 
+def test_a_table_of_counts_written_out_row_by_row_is_independent():
+    cells = np.array(list(itertools.product(range(4), range(2), range(2), range(2))))
+    table = cells.repeat(np.random.default_rng(0).integers(5, 150, len(cells)), axis=0)
+    frame = pd.DataFrame(table[:, :3]).astype(str).add_prefix("x")
+    assert found(frame, table[:, 3]) is None
+
+
+def test_a_treatment_given_to_a_few_subjects_is_not_taken_for_a_sort_key():
+    rng = np.random.default_rng(0)
+    treated = np.array([0, 1, 1, 0, 0, 1, 0, 0, 1, 1, 1, 0]).repeat(20)
+    X = np.column_stack([treated, np.tile(np.arange(20), 12)])
+    assert found(X, rng.standard_normal(12).repeat(20) + rng.standard_normal(240)) is not None
+
+
 def sorted_classes(rng, effect, subjects=72, each=6, classes=6):
     """Several rows a subject, with one class after another."""
     codes = np.arange(subjects) * classes // subjects

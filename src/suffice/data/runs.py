@@ -164,7 +164,14 @@ def _is_planned(X: Array) -> Array:
     """For each column, whether the rows are sorted by it, perhaps within groups, or it cycles."""
     steps = np.diff(X, axis=0)
     ups, downs = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    planned = (np.minimum(ups, downs) <= 0.1 * (ups + downs)) | (ups + downs < FEWEST_CLUSTERS)
+    # A category that the file is sorted by has indicators that go up once and down once.
+    planned = (np.minimum(ups, downs) <= 0.1 * (ups + downs)) | (ups + downs <= 2)
+    while planned.any():  # further keys move one way wherever the keys so far stand still
+        still = steps[~steps[:, planned].any(axis=1)]
+        ups, downs = (still > 0).sum(axis=0), (still < 0).sum(axis=0)
+        if not (further := (ups * downs == 0) & (ups + downs > 2)).any():
+            break
+        planned |= further
     for at in np.flatnonzero(~planned):
         cells = X[:, at].tobytes()
         period = cells.find(cells[: len(X) // 2 * X.itemsize], 1)
