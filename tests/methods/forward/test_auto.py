@@ -251,3 +251,13 @@ def test_a_direction_too_faint_for_a_sample_is_found_on_all_the_rows():
     fitted = AutoReduction().fit(rows, 0.04 * rows[:, 0] + rng.normal(size=len(rows)))
     assert fitted.dimension_ == 1
     assert r(fitted, rows, rows[:, 0]) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
+@pytest.mark.parametrize("n", [400, 2000])
+def test_a_lopsided_response_is_no_sign_of_dependence(n):
+    rng = np.random.default_rng(0)
+    X, log_skewed = rng.standard_normal((n, 4)), rng.exponential(100, n)
+    two_modes = np.where(rng.random(n) < 0.08, -30, 0) + rng.standard_normal(n)
+    for y in (log_skewed, two_modes):
+        assert suffice.AutoReduction().fit(X, y).dimension_ == 0

@@ -133,6 +133,7 @@ class Search:
             d += 1
             wider._grow(d, wider._bar(d), _LEAST_STRENGTH)
             wider._race(d, wider._constant_scales(d), wider._bar(d))
+        wider._flatten(wider.dimension)
         return wider
 
     def _regrown(self, dimension: int) -> list[Model]:
@@ -275,6 +276,13 @@ class Search:
         ]
         rivals = [*skewed[:1], *self._other_priors(dimension, self.sample.smooth)]
         self._challenge(dimension, rivals)
+        self._flatten(dimension)
+
+    def _flatten(self, dimension: int) -> None:
+        """Give independence the leader's noise, in case that merely fits the law of y better."""
+        if dimension and self.models[dimension]:
+            null = self.models[dimension][0].flattened(self.sample.dense)
+            self._race(0, [null, null.with_constant_scale()] if null.scale_varies else [null])
 
     def _prune(self, dimension: int, bar: float = -np.inf) -> None:
         """Drop the weakest direction, in case the larger model merely found a better optimum."""
