@@ -216,3 +216,12 @@ def test_variables_of_a_few_sites_determine_one_another_unless_the_sites_are_clu
     by_rows, by_sites = (variable_tests(SIR(1), X, y, clusters=own) for own in (False, site))
     assert by_rows["test"].tolist() == ["redundant"] * 5 + ["residual"] * 2
     assert np.flatnonzero(by_sites["p_value"] < 1e-4).tolist() == [0, 5]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_extreme_y_in_a_category_of_one_row_does_not_make_it_significant(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.normal(size=300), "state": rng.integers(20, size=300)})
+    y = rng.lognormal(size=300)
+    frame.loc[0, "state"], y[0] = 99, 60
+    assert variable_tests(SIR(1), frame.astype({"state": str}), y)["p_value"].min() > 0.005

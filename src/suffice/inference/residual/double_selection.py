@@ -36,6 +36,7 @@ _TREND = 0.9
 _TESTED, _BENT, _SCORES = 300, 16, 4
 # With fewer rows for each weight the scores echo the noise in y, and are not used.
 _ROWS_PER_WEIGHT = 5
+_ALONE = 0.99  # a leverage
 
 
 def residual_tests(
@@ -182,10 +183,17 @@ def _left(controls: Controls, columns: Array) -> Array:
 
 
 def _unexplained(controls: Controls, sample: Sample) -> float:
+    """The share of the targets' variance that is left, raised as far as they are from normal.
+
+    A row that the controls fit by itself, as in a category of one, has not been explained.
+    """
     weights = sample.units.weights
     centred = sample.targets - weights @ sample.targets / weights.sum()
-    left, whole = (np.sum(weights @ part**2) for part in (_left(controls, centred), centred))
-    return float(np.round(left / max(whole, 1e-300), 9))
+    errors = np.where(controls.leverage[:, None] > _ALONE, centred, _left(controls, centred))
+    scores = normal_scores(centred, weights)
+    left, whole, normal = (np.sum(weights @ part**2) for part in (errors, centred, scores))
+    shared = np.sum(weights @ (centred * scores)) ** 2 / max(whole * normal, 1e-300)
+    return float(np.round(left / max(whole * shared, 1e-300), 9))
 
 
 def _strength(sample: Sample, targets: Array) -> Array:
