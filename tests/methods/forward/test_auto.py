@@ -261,3 +261,12 @@ def test_a_lopsided_response_is_no_sign_of_dependence(n):
     two_modes = np.where(rng.random(n) < 0.08, -30, 0) + rng.standard_normal(n)
     for y in (log_skewed, two_modes):
         assert suffice.AutoReduction().fit(X, y).dimension_ == 0
+
+
+@pytest.mark.filterwarnings("ignore::suffice.SufficeWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_response_that_often_stays_at_its_baseline_is_no_sign_of_dependence(seed):
+    rng = np.random.default_rng(seed)
+    X, before = rng.standard_normal((500, 6)), rng.normal(70, 12, 500).round(1)
+    after = before + rng.normal(0, 3, 500).round(1) * (rng.random(500) < 0.55)
+    assert AutoReduction().fit(X, after, adjust=before).dimension_ == 0

@@ -6,14 +6,13 @@ import numpy as np
 
 from suffice.core.typing import Array
 from suffice.methods.forward.model.columns import unit_targets
+from suffice.methods.forward.model.likelihoods.base import NUDGE
 from suffice.methods.forward.model.likelihoods.classes import Classes
 from suffice.methods.forward.model.link import Surface, curvature
 from suffice.methods.forward.model.starts import leading
 from suffice.methods.forward.model.state import Model
 from suffice.methods.forward.model.step import Round, place_knots
 from suffice.numerics.inducing import inverse_factor
-
-_NUDGE = 1e-5
 
 
 def influence(model: Model) -> Array:
@@ -45,8 +44,8 @@ def influence(model: Model) -> Array:
             bends = np.array([curvature(weights, move) for move in own])
             observed += own.reshape(len(own), -1) @ bends.reshape(len(own), -1).T
             continue
-        for other, nudged in _scores(model, list(moves), {which: _NUDGE}).items():
-            observed += (own[:, 0] * (scores[other] - nudged) / _NUDGE) @ moves[other][:, 0].T
+        for other, nudged in _scores(model, list(moves), {which: NUDGE}).items():
+            observed += (own[:, 0] * (scores[other] - nudged) / NUDGE) @ moves[other][:, 0].T
     factor = inverse_factor(expected)
     shares, axes = np.linalg.eigh(factor @ (observed + observed.T) / 2 @ factor.T)
     # With very heavy tails the observed curvature can be near 0 by chance.

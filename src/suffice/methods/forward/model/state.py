@@ -127,10 +127,11 @@ class Model:
         return replace(self, link_priors=priors)
 
     def flattened(self, prior: DirectionPrior) -> "Model":
-        """The model with no directions, starting from the mean of each of its parameters."""
-        flat = Model.flat(self.likelihood, prior, np.empty((prior.rank, 0)), "")
-        means = (np.average(each, 1, self.weights, keepdims=True) for each in self.values)
-        return replace(flat, values=tuple(each.repeat(len(self.weights), 1) for each in means))
+        """The model with no directions, starting from this one's noise and values."""
+        none = np.empty((prior.rank, 0))
+        if len(prior.X.adjust):
+            return self.moved(prior, none)
+        return replace(Model.flat(self.likelihood, prior, none, ""), values=self.values)
 
     def with_likelihood(self, likelihood: Likelihood) -> "Model":
         """The same directions under another likelihood. One of its kind takes over the links."""

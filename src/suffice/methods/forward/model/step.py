@@ -54,6 +54,8 @@ class Round:
             if parameter.is_log_scale:
                 leverage = (self.link_leverage + self.model.leverage)[parameter.response]
                 evidence += (weights * leverage) @ (model.values[which] - before[which])[0]
+                if which in self.surfaces:
+                    evidence -= model.likelihood.unfounded(model.values, which, weights)
         if not np.isfinite(evidence):
             raise np.linalg.LinAlgError("The evidence is not finite.")
         self.model = replace(self.model, evidence=float(evidence))

@@ -9,6 +9,9 @@ import numpy as np
 
 from suffice.core.typing import Array
 
+NUDGE = 1e-5  # the step for a derivative of the score
+_MISSPECIFIED = 1.5  # beyond what chance gives a ratio whose mean is 1
+
 
 class Parameter(NamedTuple):
     """A parameter of the likelihood that the link may vary, and how much it typically does."""
@@ -77,6 +80,25 @@ class Likelihood(ABC):
     def tuned(self, values: Sequence[Array], which: int, leverage: Array, weights: Array) -> Self:
         """With the constants that go with a log scale refitted, allowing for the leverage."""
         return self
+
+    def unfounded(self, values: Sequence[Array], which: int, weights: Array) -> float:
+        """The log-likelihood that a varying log scale owes to noise of another law.
+
+        As far as the score varies more than its curvature says, so does the gain (Kent 1982). It
+        does if many rows have no noise at all, as when y is often its baseline unchanged.
+        """
+
+        def at(scale: Array) -> list[Array]:
+            return [*values[:which], scale, *values[which + 1 :]]
+
+        own = values[which]
+        score, nudged = (self.terms(at(own + step), which).score[0] for step in (0, NUDGE))
+        variance, curvature = weights @ score**2, weights @ (score - nudged) / NUDGE
+        if variance <= _MISSPECIFIED * curvature or not variance:
+            return 0.0
+        level = np.full_like(own, np.average(own[0], weights=weights))
+        gain = weights @ (self.log_likelihood(values) - self.log_likelihood(at(level)))
+        return float(max(gain, 0) * min(1 - curvature / variance, 1))
 
     def log_prior(self, n: float) -> float:
         """The log Occam factor of those constants, given n rows."""
