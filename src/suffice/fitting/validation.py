@@ -1,6 +1,7 @@
 """How well a reduction, refitted in each fold, predicts the distribution of y on held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,11 +33,15 @@ _WIDTHS = (0.35, 0.7, 1.4)
 
 @dataclass(frozen=True)
 class Folds:
-    """A sample in folds, with the indicators of y that are to be predicted."""
+    """A sample in folds, with the indicators of y that are to be predicted.
+
+    ``prepared``, if given, keeps each fold's preparation, for one method at several dimensions.
+    """
 
     study: Study
     targets: Array
     labels: Array
+    prepared: dict[int, Any] | None = None
 
     @classmethod
     def of(cls, study: Study, method: Method, n_folds: int, random_state: Seed) -> "Folds":
@@ -75,8 +80,11 @@ class Folds:
         weights = np.ones(len(train)) if self.study.weights is None else self.study.weights[train]
         distances = np.zeros((len(test), len(train)))
         if dimension:
+            prepared = {} if self.prepared is None else self.prepared
             try:
-                project = method.fit(self.study.subset(self.labels != fold)).projection
+                if fold not in prepared:
+                    prepared[fold] = method.prepare(self.study.subset(self.labels != fold))
+                project = method.solve(prepared[fold], dimension).projection
             except InputError:
                 if dimension == 1:
                     raise
@@ -135,7 +143,7 @@ def cross_validate(
 def validate_on_clusters(study: Study, method: Method) -> DimensionSelection:
     """Add directions while they predict new clusters better, by over a standard error."""
     study = study.take(subsample(len(study.y), _CLUSTERED_ROWS, clusters=study.clusters))
-    folds, serial = Folds.of(study, method, N_FOLDS, 0), Resampling(2)
+    folds, serial = replace(Folds.of(study, method, N_FOLDS, 0), prepared={}), Resampling(2)
     losses = folds.losses([method.at(0), method.at(1)], serial)
     # A first direction may show nothing without a second, as in y = u v.
     while len(losses) <= _MAX_DIMENSION and max(folds.choose(losses)[1], 1) == len(losses) - 1:

@@ -159,7 +159,7 @@ def try_term(
 def _fit_and_check(
     data: Regression, prior: Prior, n_held: int, clusters: Array | None
 ) -> tuple[Term, Array]:
-    """The term, and held-out predictions for the last ``n_held`` rows, which have these clusters."""
+    """The term, and held-out predictions for the last ``n_held`` rows, of these clusters."""
     inputs, knots, ranks = _inputs(data, prior)
     if len(inputs) <= MOST_EXACT_ROWS:
         posterior = _exactly(inputs, data, prior, n_held, clusters)

@@ -20,6 +20,7 @@ from suffice.methods.kernel.features import KernelMap
 from suffice.methods.kernel.nonlinear import (
     KernelProjection,
     KernelSettings,
+    KernelStudy,
     Solver,
     diagnose_kernel,
     solve_kernel,
@@ -129,7 +130,8 @@ class KernelReduction(Reduction):
             self.n_components,
             slicing=slicing,
             robust=self.robust,
-            solve=partial(solve_kernel, type(self).__name__, solver, settings, slicing),
+            prepare=partial(KernelStudy, solver, settings, slicing),
+            solve=partial(solve_kernel, type(self).__name__),
             diagnose=partial(diagnose_kernel, self.robust),
         )
 

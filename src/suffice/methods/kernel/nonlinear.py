@@ -94,26 +94,40 @@ class KernelSettings:
     random_state: Seed
 
 
-def solve_kernel(
-    name: str,
-    solver: Solver,
-    settings: KernelSettings,
-    slicing: Slicing,
-    study: Study,
-    dimension: int | None,
-) -> Fit:
-    """Tune the kernel on a subsample, and solve on the features of every row."""
-    size = _landmark_count(settings.n_landmarks, len(study.rows))
-    response = settled(study, slicing(study))
-    blank = _standardising_map(settings, study)
-    most = max(size, TUNING_ROWS)
-    sample = tuning_sample(
-        study.rows, response, study.weights, blank.mean, blank.factor, most, study.clusters
-    )
-    if is_auto(settings.n_landmarks) and len(sample) > _EXACT_ROWS:
-        size = 300 if study.n <= TUNING_ROWS else _EXACT_ROWS
-    with single_threaded():
-        kernel_map, ridge, tuned = _tune(solver, settings, sample, blank, study, dimension is None)
+class KernelStudy:
+    """A study with its kernel, which is tuned on a subsample once for fits of any dimension."""
+
+    def __init__(
+        self, solver: Solver, settings: KernelSettings, slicing: Slicing, study: Study
+    ) -> None:
+        self.solver, self.settings, self.study = solver, settings, study
+        self.size = _landmark_count(settings.n_landmarks, len(study.rows))
+        self.response = settled(study, slicing(study))
+        self._blank = blank = _standardising_map(settings, study)
+        most = max(self.size, TUNING_ROWS)
+        self.sample = tuning_sample(
+            study.rows, self.response, study.weights, blank.mean, blank.factor, most, study.clusters
+        )
+        if is_auto(settings.n_landmarks) and len(self.sample) > _EXACT_ROWS:
+            self.size = 300 if study.n <= TUNING_ROWS else _EXACT_ROWS
+        self._setting: tuple[KernelMap, float] | None = None
+
+    def tuned(self, for_dimension: bool) -> tuple[KernelMap, float, Tuned | None]:
+        """The kernel without its landmarks, the ridge, and the evidence if it is wanted."""
+        if self._setting is not None and not for_dimension:
+            return *self._setting, None
+        with single_threaded():
+            own = self.solver, self.settings, self.sample, self._blank, self.study
+            kernel_map, ridge, tuned = _tune(*own, for_dimension)
+        self._setting = kernel_map, ridge
+        return kernel_map, ridge, tuned
+
+
+def solve_kernel(name: str, prepared: KernelStudy, dimension: int | None) -> Fit:
+    """Solve on the features of every row."""
+    solver, settings, study = prepared.solver, prepared.settings, prepared.study
+    response, sample, size = prepared.response, prepared.sample, prepared.size
+    kernel_map, ridge, tuned = prepared.tuned(dimension is None)
     kernel_map = replace(kernel_map, landmarks=sample.through(kernel_map.metric).landmarks(size))
     problem = _features(solver, study, response, kernel_map, ridge, settings.n_basis, dimension)
 
@@ -137,7 +151,7 @@ def solve_kernel(
     )
 
 
-def diagnose_kernel(robust: bool, study: Study, prepared: Study, fit: Fit) -> Fit:
+def diagnose_kernel(robust: bool, study: Study, prepared: KernelStudy, fit: Fit) -> Fit:
     """Look for a cell that decides its column's scale."""
     if robust or study.rows.shape[1] > _MOST_COLUMNS_TO_SCREEN:
         return fit
