@@ -139,3 +139,17 @@ def test_the_gallery_shows_what_it_says(monkeypatch):
     np.testing.assert_allclose([ols, pcr], [np.ones(10), np.arange(10) < 4], atol=1e-8)
     np.testing.assert_allclose(ridge, variances / (variances + 0.5))
     assert pls.max() > 1
+
+
+def test_categories_of_two_rows_are_not_taken_for_identifiers_in_a_fold():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=120), "state": (np.arange(120) // 2).astype(str)})
+    table = suffice.compare(frame, frame["x"] + 0.1 * rng.normal(size=120), [])
+    assert table["score"].max() > 0.9
+
+
+def test_gaps_that_leave_one_class_are_named_as_the_cause():
+    change = np.where(np.arange(40) % 2, np.linspace(0, 1, 40) ** 2, np.nan)
+    frame = pd.DataFrame({"change": change, "year": np.tile([80, 90], 20)})
+    with pytest.raises(suffice.InputError, match=r"one value of year left.*change.*--impute"):
+        suffice.analyze(frame, "year")

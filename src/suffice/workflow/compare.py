@@ -182,6 +182,8 @@ def score_methods(
             except InputError as error:
                 notes.append(Note("not-scored", f"{name} was not scored. {error}"))
                 del runs[name]
+                if not runs:
+                    raise
     mass = np.ones(len(values)) if weights is None else weights
     rows = {name: summary_scores(trials[name], parts, values, mass, classes) for name in runs}
     table = pd.DataFrame.from_dict(rows, "index").reindex(pd.Index(list(trials), name="method"))

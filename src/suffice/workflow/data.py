@@ -163,7 +163,7 @@ def open_data(
             event=event,
             adjust=[column.name for column in selection.adjust],
         )
-        _check_enough_rows(account)
+        _check_enough_rows(account, outcome)
         refuse_codes(store.map, selection.measurements, source.name, format)
         inputs = [*selection.predictors, *selection.adjust]
         limits = {column.name: column.limit for column in inputs if column.limit}
@@ -233,11 +233,15 @@ def _bare(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(frame)
 
 
-def _check_enough_rows(account: Account) -> None:
-    if account.n_rows < 5:
-        remedy = " Leave out the emptiest columns with --exclude, or fill gaps with --impute."
-        facts = account.facts()
-        raise InputError(
-            f"{account.source} has too few rows to fit: {facts['Rows']}."
-            + (f" Missing cells are in {facts['Missing cells']}.{remedy}" if account.gaps else "")
-        )
+def _check_enough_rows(account: Account, outcome: Outcome) -> None:
+    complaint, y = "has too few rows to fit", outcome.responses
+    if account.n_rows >= 5:
+        if not account.n_dropped or (y != y.iloc[0]).any(axis=None):
+            return
+        complaint = f"has one value of {account.response} left"
+    remedy = " Leave out the emptiest columns with --exclude, or fill gaps with --impute."
+    facts = account.facts()
+    raise InputError(
+        f"{account.source} {complaint}: {facts['Rows']}."
+        + (f" Missing cells are in {facts['Missing cells']}.{remedy}" if account.gaps else "")
+    )
