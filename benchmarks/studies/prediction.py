@@ -112,7 +112,7 @@ def regression(options):
         ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 4, 15))).fit(
             X[train], y[train]
         )
-        test = test[_known(frame, train)[test]]
+        test = test[known(frame, train)[test]]
         guesses = [
             ours.predict(frame.iloc[test]),
             boosting.predict(X[test]),
@@ -134,7 +134,7 @@ def regression(options):
         print("Seconds in all:", times.sum(axis=0).round(1))
 
 
-def _known(frame, train):
+def known(frame, train):
     """The rows whose categories all occur in training."""
     labels = frame.select_dtypes("category")
     seen = [cells.isin(cells.iloc[train]) | cells.isna() for _, cells in labels.items()]
@@ -192,7 +192,7 @@ def coverage(options):
         for deal in [KFold(), *deals * (len(y) < SMALL)]:
             for train, test in deal.split(frame):
                 model = suffice.SufficientRegressor().fit(frame.iloc[train], y[train])
-                test = test[_known(frame, train)[test]]
+                test = test[known(frame, train)[test]]
                 hits.append(covered(model, frame.iloc[test], y[test]))
                 repeats.append(repeated(model, frame.iloc[test]))
         hits, near = np.concatenate(hits), np.concatenate(repeats)
