@@ -225,3 +225,17 @@ def test_an_extreme_y_in_a_category_of_one_row_does_not_make_it_significant(seed
     y = rng.lognormal(size=300)
     frame.loc[0, "state"], y[0] = 99, 60
     assert variable_tests(SIR(1), frame.astype({"state": str}), y)["p_value"].min() > 0.005
+
+
+def test_a_weak_effect_on_the_hazard_has_nearly_the_statistic_of_cox():
+    from statsmodels.duration.hazard_regression import PHReg
+
+    ours, cox = [], []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(400, 4))
+        time, end = rng.exponential(np.exp(-X[:, 0] - 0.3 * X[:, 1])), rng.exponential(2.5, 400)
+        y = np.rec.fromarrays([time < end, np.minimum(time, end)], names="event,time")
+        ours.append(variable_tests(SIR(1), X, y)["statistic"].iloc[1])
+        cox.append(PHReg(y["time"], X, y["event"]).fit().tvalues[1] ** 2)
+    assert 0.8 < np.sum(ours) / np.sum(cox) < 1.2

@@ -27,7 +27,9 @@ class Units:
         The working model within a cluster: the correlation of neighbouring rows, and the variance
         of a random intercept over that of the noise.
     exchangeable : bool
-        Whether neighbouring rows are no more alike than the others of their cluster.
+        Whether any two rows of a cluster are as alike as any other two.
+    has_intercepts : bool
+        Whether a cluster's mean error measures its level.
     """
 
     weights: Array
@@ -36,6 +38,7 @@ class Units:
     serial: float = 0.0
     ratio: float = 0.0
     exchangeable: bool = True
+    has_intercepts: bool = True
 
     @classmethod
     def of(cls, n: int, weights: Array | None, counts: bool, clusters: Array | None) -> "Units":

@@ -75,7 +75,7 @@ def _by_stratum(
     Features meet the errors between clusters and those within them, each for their own share.
     """
     units = controls.units
-    if units.clusters is None:
+    if units.clusters is None or not units.has_intercepts:
         return 1.0, spare
 
     def shares(columns: Array) -> Array:

@@ -84,7 +84,9 @@ def samples(study: Study, X: Array, classes: bool) -> Iterator[Sample]:
         rows, periods, events, exposure = _periods_at_risk(study.y, study.event, study.weights)
         own = sample(rows, events[:, None], "hazard")
         time = (periods - periods.mean()) / (periods.std() or 1)
-        units = replace(own.units, weights=own.units.weights * exposure)
+        # An early event leaves few periods and a large mean error, though they are uncorrelated.
+        units = replace(own.units, weights=own.units.weights * exposure, has_intercepts=False)
+        units = replace(units, exchangeable=units.clusters is None)
         if units.clusters is None:
             units = replace(units, clusters=np.unique(rows, return_inverse=True)[1])
         yield replace(own, X=np.column_stack([own.X, time]), units=units)
