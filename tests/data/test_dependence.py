@@ -87,6 +87,24 @@ def test_a_treatment_given_to_a_few_subjects_is_not_taken_for_a_sort_key():
     assert found(X, rng.standard_normal(12).repeat(20) + rng.standard_normal(240)) is not None
 
 
+def test_runs_are_found_when_one_class_fills_the_first_rows():
+    X = visits(np.random.default_rng(0), 1000)[0]
+    assert found(X, np.where(np.arange(len(X)) < 5000, "a", "b")) == "dependent-rows"
+
+
+def test_runs_are_found_in_any_of_a_few_responses():
+    rng = np.random.default_rng(0)
+    X, y = visits(rng)
+    assert found(X, np.column_stack([rng.standard_normal(400), y])) == "dependent-rows"
+
+
+def test_uneven_copies_of_dependent_rows_count_by_their_squares():
+    X, y = visits(np.random.default_rng(0))
+    counts = np.where(np.arange(400) % 10, 1, 10)
+    plain, copied = read_study(X, y), read_study(X.repeat(counts, axis=0), y.repeat(counts))
+    assert copied.design_effect / plain.design_effect == pytest.approx(4360 / 760)
+
+
 def sorted_classes(rng, effect, subjects=72, each=6, classes=6):
     """Several rows a subject, with one class after another."""
     codes = np.arange(subjects) * classes // subjects

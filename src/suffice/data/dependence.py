@@ -13,6 +13,7 @@ from suffice.data.runs import find_runs
 from suffice.data.sampling import FEWEST_CLUSTERS
 
 COPIES, NEAR_COPIES, RUNS = "copied-rows", "near-copies", "dependent-rows"
+_RESPONSES = 3  # runs are sought in so many of several
 _OVERRULE = "Pass clusters= to name the true ones, or clusters=False if the rows are independent."
 
 
@@ -37,12 +38,15 @@ def find_dependence(rows: Rows, y: Array, ordered: bool, given: Array) -> Depend
     copies = find_copies(rows, first, ordered, beside) if rows.in_memory else None
     # Neighbouring copies are runs too, so runs are sought among the rows that copy no other.
     separate = np.arange(n) if copies is None else np.unique(copies.codes, return_index=True)[1]
-    runs = find_runs(rows, first, ordered, given, separate)
-    if runs is not None:
-        clusters = runs.clusters if copies is None else runs.clusters[copies.codes]
-        each = n / len(separate)
-        note = runs_note(int(clusters.max()) + 1, each * runs.length)
-        return Dependence(clusters, note, each * runs.design_effect)
+    responses = np.nan_to_num(y[:, :_RESPONSES].T) if y.shape[1] > 1 else [first]
+    searches = (find_runs(rows, own, ordered, given, separate) for own in responses)
+    if (runs := next(filter(None, searches), None)) is not None:
+        clusters, effect = runs.clusters, runs.design_effect
+        if copies is not None:
+            sizes = np.bincount(copies.codes)
+            clusters, effect = clusters[copies.codes], effect * float(sizes @ sizes) / n
+        note = runs_note(int(clusters.max()) + 1, runs.length * n / len(separate))
+        return Dependence(clusters, note, effect)
     if copies is None:
         return None
     if copies.exact:

@@ -37,7 +37,7 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
 
     That needs both a predictor and the noise to be correlated along the rows (Bartlett 1935).
     """
-    head = positions[:JUDGED_ROWS]
+    head = _judged(positions, y)
     m = len(head)
     if m < 3 * FEWEST_CLUSTERS:
         return None
@@ -82,6 +82,15 @@ def find_runs(rows: Rows, y: Array, ordered: bool, given: Array, positions: Arra
 def growing_runs(positions: Array, first: int) -> Array:
     """The run of each row of a stream. Runs start at ``first`` rows and lengthen as it goes on."""
     return (_FEWEST_RUNS * np.log2(1 + positions / (_FEWEST_RUNS * first))).astype(int)
+
+
+def _judged(positions: Array, y: Array) -> Array:
+    """The first rows or, if one class fills half of those, the rows around its end."""
+    if len(positions) <= JUDGED_ROWS:
+        return positions
+    change = int(np.argmax(y[positions] != y[positions[0]]))
+    start = np.clip(change - JUDGED_ROWS // 2, 0, len(positions) - JUDGED_ROWS)
+    return positions[start : start + JUDGED_ROWS]
 
 
 def _n_knots(m: int) -> int:
