@@ -31,14 +31,14 @@ class Dependence(NamedTuple):
 def find_dependence(rows: Rows, y: Array, ordered: bool, given: Array) -> Dependence | None:
     """The clusters to assume, if rows are plainly dependent. Copies are sought only in memory.
 
-    The first column of y is the response. ``given`` are variables that the model allows for.
+    y has a column for each response, and then any event flag. ``given`` are variables that the
+    model allows for.
     """
-    n, first = len(y), np.nan_to_num(y[:, 0]) if y.shape[1] > 1 else y[:, 0]
+    n, responses = len(y), np.nan_to_num(y[:, :_RESPONSES].T) if y.shape[1] > 1 else y.T
     beside = np.hstack([y[:, 1:], given])
-    copies = find_copies(rows, first, ordered, beside) if rows.in_memory else None
+    copies = find_copies(rows, responses[0], ordered, beside) if rows.in_memory else None
     # Neighbouring copies are runs too, so runs are sought among the rows that copy no other.
     separate = np.arange(n) if copies is None else np.unique(copies.codes, return_index=True)[1]
-    responses = np.nan_to_num(y[:, :_RESPONSES].T) if y.shape[1] > 1 else [first]
     searches = (find_runs(rows, own, ordered, given, separate) for own in responses)
     if (runs := next(filter(None, searches), None)) is not None:
         clusters, effect = runs.clusters, runs.design_effect

@@ -279,7 +279,7 @@ def _learn(cells: pd.Series, weights: Array, declared: bool, marks: bool) -> Col
     if declared and isinstance(cells.dtype, pd.CategoricalDtype):
         sizes.update(dict.fromkeys(map(label_of, cells.dtype.categories), 0))
     n_rows = max(weights.sum(), np.count_nonzero(weights))  # uneven weights add up to fewer
-    # Declared levels come with a fold or a batch, which has fewer rows of each than its table.
+    # With declared levels these may be a fold or a batch, with fewer rows of each than its table.
     most = n_rows * (0.9 if declared else 0.5)
     if len(sizes) > MAX_LEVELS or len(seen) > max(_FEW_LEVELS, most):
         raise InputError(

@@ -86,8 +86,9 @@ def growing_runs(positions: Array, first: int) -> Array:
 
 def _judged(positions: Array, y: Array) -> Array:
     """The first rows or, if one class fills half of those, the rows around its end."""
-    if len(positions) <= JUDGED_ROWS:
-        return positions
+    head = positions[:JUDGED_ROWS]
+    if len(head) == len(positions) or np.ptp(y[head[: JUDGED_ROWS // 2]]):
+        return head
     change = int(np.argmax(y[positions] != y[positions[0]]))
     start = np.clip(change - JUDGED_ROWS // 2, 0, len(positions) - JUDGED_ROWS)
     return positions[start : start + JUDGED_ROWS]

@@ -279,7 +279,8 @@ def _on_inducing_points(inputs: Array, data: Regression, prior: Prior, n_held: i
         for rows in np.array_split(part, 1 + len(part) // _CENTRES):
             basis, roots = trend_basis(inputs[rows], prior.n_waves), data.weights[rows, None] ** 0.5
             design = np.hstack([np.ones_like(roots), basis, kernel(points[rows], centres)])
-            held_out[rows] = design @ solution
+            if part is test:  # the solution so far is that of the training rows
+                held_out[rows] = design @ solution
             design *= roots
             gram = blas.dsyrk(1, design.T, 1, gram, overwrite_c=True)
             cross += design.T @ (roots * data.targets[rows])

@@ -234,11 +234,13 @@ def _bare(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _check_enough_rows(account: Account, outcome: Outcome) -> None:
-    complaint, y = "has too few rows to fit", outcome.responses
-    if account.n_rows >= 5:
-        if not account.n_dropped or (y != y.iloc[0]).any(axis=None):
-            return
+    y = outcome.responses
+    if account.n_rows < 5:
+        complaint = "has too few rows to fit"
+    elif account.n_dropped and (y == y.iloc[0]).all(axis=None):
         complaint = f"has one value of {account.response} left"
+    else:
+        return
     remedy = " Leave out the emptiest columns with --exclude, or fill gaps with --impute."
     facts = account.facts()
     raise InputError(

@@ -86,9 +86,10 @@ def samples(study: Study, X: Array, classes: bool) -> Iterator[Sample]:
         time = (periods - periods.mean()) / (periods.std() or 1)
         # An early event leaves few periods and a large mean error, though they are uncorrelated.
         units = replace(own.units, weights=own.units.weights * exposure, has_intercepts=False)
-        units = replace(units, exchangeable=units.clusters is None)
         if units.clusters is None:
             units = replace(units, clusters=np.unique(rows, return_inverse=True)[1])
+        else:
+            units = replace(units, exchangeable=False)
         yield replace(own, X=np.column_stack([own.X, time]), units=units)
     elif classes:
         indicators = _indicators(study.y)

@@ -78,7 +78,7 @@ class Sample:
     def null(self, likelihood: Likelihood) -> list[Model]:
         """The fit with no directions, unless it fails."""
         start = Model.flat(likelihood, self.dense, np.empty((self.dense.rank, 0)), "")
-        return race([start, start.with_constant_scale()] if start.scale_varies else [start])[:1]
+        return race(start.with_either_scale())[:1]
 
     def refit(self, form: Form, directions: Array, prior: DirectionPrior | None = None) -> Model:
         """The model of this form, dense by default, from (p, d) weights on the columns."""

@@ -282,7 +282,7 @@ class Search:
         """Give independence the leader's noise, in case that merely fits the law of y better."""
         if dimension and self.models[dimension]:
             null = self.models[dimension][0].flattened(self.sample.dense)
-            self._race(0, [null, null.with_constant_scale()] if null.scale_varies else [null])
+            self._race(0, null.with_either_scale())
 
     def _prune(self, dimension: int, bar: float = -np.inf) -> None:
         """Drop the weakest direction, in case the larger model merely found a better optimum."""

@@ -126,6 +126,10 @@ class Model:
         )
         return replace(self, link_priors=priors)
 
+    def with_either_scale(self) -> list["Model"]:
+        """The model and, if the spread of its noise varies, its rival with a constant one."""
+        return [self, self.with_constant_scale()] if self.scale_varies else [self]
+
     def flattened(self, prior: DirectionPrior) -> "Model":
         """The model with no directions, starting from this one's noise and values."""
         none = np.empty((prior.rank, 0))
